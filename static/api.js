@@ -1,0 +1,43 @@
+/** The one way that pages talk to the JSON API. */
+
+/** A refusal by the server, or (status 0) no answer from it. */
+export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {{code: string, message: string, details?: any}} error
+   */
+  constructor(status, { code, message, details }) {
+    super(message);
+    this.status = status;
+    this.code = code;
+    this.details = details;
+  }
+}
+
+const UNREACHABLE = { code: "unavailable", message: "The server did not answer. Check your connection and try again." };
+
+/**
+ * @param {string} method
+ * @param {string} path Below `/api/v1`.
+ * @param {unknown} [body] Sent as JSON, or as an upload if it is `FormData`.
+ * @param {RequestInit & {headers?: Record<string, string>}} [options]
+ * @returns {Promise<any>} The reply, or `null` where there is none.
+ */
+export async function call(method, path, body, options = {}) {
+  const request = { ...options, method, headers: { ...options.headers } };
+  if (body instanceof FormData) {
+    request.body = body;
+  } else if (body !== undefined) {
+    request.body = JSON.stringify(body);
+    request.headers["Content-Type"] = "application/json";
+  }
+  let response, reply;
+  try {
+    response = await fetch(`/api/v1${path}`, request);
+    reply = response.status === 204 ? null : await response.json();
+  } catch {
+    throw new ApiError(0, UNREACHABLE);
+  }
+  if (!response.ok) throw new ApiError(response.status, reply?.error ?? UNREACHABLE);
+  return reply;
+}
