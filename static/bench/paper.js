@@ -1,0 +1,81 @@
+/**
+ * The paper, rebuttal, meta-review and guidelines: showing them, jumping to a place, reading a selection.
+ * @import {Evidence, Passage} from "./types.js"
+ */
+import { boot, bundlePath, request } from "./context.js";
+import { $, all, button, closest, el, field, toast } from "./dom.js";
+import { openTab } from "./panes.js";
+
+/** @type {Map<number, Passage & {node: HTMLElement}>} */
+export const passages = new Map();
+/** @type {Promise<void> | undefined} */
+let loading;
+
+async function fetchPaper() {
+  const panel = $("#panel-paper");
+  try {
+    /** @type {Passage[]} */
+    const list = (await request("GET", `${bundlePath}/paper`)).passages;
+    panel.replaceChildren();
+    for (const passage of list) {
+      const { id, source, level, html } = passage;
+      const node = Object.assign(el(level ? `h${level + 1}` : "p", ""), { innerHTML: html });
+      node.dataset.passage = String(id);
+      passages.set(id, { ...passage, node });
+      $(`#panel-${source}`).append(node);
+      $(`#tab-${source}`).hidden = false;
+      if (level && source === "paper") $("#outline").append(new Option("\u2003".repeat(level - 1) + node.textContent, String(id)));
+    }
+    $("#outline").hidden = !$("#outline option + option");
+  } catch (error) {
+    loading = undefined;
+    panel.replaceChildren(el("p", "notice warn", "The paper could not be loaded. ", button("Try again", loadPaper)));
+    throw error;
+  }
+}
+
+export const loadPaper = () => (loading ??= fetchPaper());
+
+const pdf = () => import("./pdf-view.js").then((module) => module.open());
+
+/** @param {{passage?: number | null, page?: number | null}} place */
+export async function jumpTo({ passage, page }) {
+  if (page) {
+    openTab("pdf");
+    return (await pdf())?.(page);
+  }
+  await loadPaper();
+  const found = passages.get(passage ?? -1);
+  if (!found) return toast("That place was not found in the paper's text.");
+  openTab(found.source);
+  $("#side .target")?.classList.remove("target");
+  found.node.classList.add("target");
+  found.node.scrollIntoView();
+}
+
+/** @returns {Evidence | undefined} */
+export function selectedEvidence() {
+  const selection = getSelection();
+  const quote = selection?.toString().replace(/\s+/g, " ").trim();
+  const holder = quote && closest(selection?.getRangeAt(0).startContainer ?? null, "[data-passage], [data-page]");
+  if (!holder) return;
+  const passage = passages.get(Number(holder.dataset.passage));
+  return { source: passage?.source ?? "pdf", passage: passage?.id ?? null, page: Number(holder.dataset.page) || null, quote };
+}
+
+field("#outline").onchange = () => jumpTo({ passage: Number(field("#outline").value) });
+$("#tab-pdf").hidden = !boot.has_pdf;
+$("#panel-pdf").addEventListener("open", () => pdf().catch(() => toast("The PDF viewer could not be loaded. Reload the page.")));
+$("#guidelines").innerHTML = boot.guidelines.html;
+for (const { name, definition, retired } of boot.error_types) {
+  if (!retired) $("#definitions").append(el("dt", "", name), el("dd", "", definition));
+}
+for (const link of all("#reviews a.ref")) {
+  link.setAttribute("href", "#side");
+  link.onclick = async (event) => {
+    event.preventDefault();
+    await loadPaper();
+    jumpTo({ passage: [...passages.values()].find(({ anchors }) => anchors.includes(link.dataset.ref ?? ""))?.id });
+  };
+}
+loadPaper().catch(() => {});
