@@ -95,7 +95,7 @@ impl Words {
         let mut words = HashSet::new();
         let mut previous = "";
         for token in text.split_whitespace() {
-            let small_capitals = is_capital(previous) && !token.contains(char::is_lowercase);
+            let small_capitals = is_capital(previous.trim_start_matches('-')) && !token.contains(char::is_lowercase);
             if !token.ends_with('-') && !previous.ends_with('-') && !small_capitals {
                 words.insert(token.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase());
             }
@@ -140,11 +140,12 @@ impl Words {
         let mut previous = "";
         for token in title.split_whitespace() {
             let tail = token.split(|c: char| !c.is_alphabetic()).next().unwrap_or(token);
-            let joined = format!("{previous}{tail}");
-            let broken = is_capital(previous)
+            let initial = previous.trim_start_matches('-');
+            let joined = format!("{initial}{tail}");
+            let broken = is_capital(initial)
                 && tail.len() > 1
                 && !tail.contains(char::is_lowercase)
-                && (self.has(&joined) || is_usual(&joined) || (previous != "A" && !self.has(tail)));
+                && (self.has(&joined) || is_usual(&joined) || (initial != "A" && !self.has(tail)));
             mended.extend([if broken || mended.is_empty() { "" } else { " " }, token]);
             previous = token;
         }
@@ -181,14 +182,22 @@ fn free_headings(text: &str) -> String {
             format!("{}\n\n{}\n\n{}", &found[1], &found[2], &found[3])
         }
     };
-    // A subsection that directly follows its section only starts a line after the first pass.
-    let once = RUN_IN.replace_all(text, free);
-    RUN_IN
-        .replace_all(&once, |found: &Captures| match found[2].contains('.') && found[1].is_empty() {
-            true if !found[2].contains(char::is_lowercase) => format!("{}\n\n{}", &found[2], &found[3]),
-            _ => found[0].to_owned(),
-        })
-        .into_owned()
+    RUN_IN.replace_all(text, free).split('\n').map(unstack).collect::<Vec<_>>().join("\n")
+}
+
+/// Parts "3 Experiments 3.1 Setup": with no text between them, a heading and its first subheading share a line.
+fn unstack(line: &str) -> String {
+    let (mut parted, mut rest) = (String::new(), line);
+    while let Some((number, title)) = numbered(rest.trim_start())
+        && let Some(at) = title[..title.floor_char_boundary(100)].find(&format!(" {number}.1 "))
+        && !title[..at].contains('.')
+        && numbered(&title[at + 1..]).is_some_and(|(_, title)| title.starts_with(char::is_uppercase))
+    {
+        let (heading, below) = rest.split_at(rest.len() - title.len() + at);
+        parted.extend([heading, "\n\n"]);
+        rest = below;
+    }
+    parted + rest
 }
 
 /// Headings, and paragraphs of any length that still have their line breaks.
@@ -274,11 +283,13 @@ fn bare_heading(line: &str, next: &str, section: &mut Vec<u32>, words: &Words) -
     }
     let (number, title) = numbered(line)?;
     let label = line[..line.len() - title.len()].trim_end();
-    let (usual, capitals) = (is_usual(title), !title.contains(char::is_lowercase));
+    // A submission's lines are often numbered in the margin, and extraction puts that number last.
+    let bare = title.rsplit_once(' ').filter(|(_, last)| last.parse::<u16>().is_ok()).map_or(title, |(bare, _)| bare);
+    let (usual, capitals) = (is_usual(bare), !title.contains(char::is_lowercase));
     let named = label.len() > number.len() + 1;
     let wordy = title.starts_with(char::is_uppercase)
         && title.chars().filter(|c| c.is_alphabetic()).count() >= 4
-        && title.chars().filter(|&c| !c.is_alphabetic() && !" -:,&?'’()/".contains(c)).count() <= 2;
+        && bare.chars().filter(|&c| !c.is_alphabetic() && !" -:,&?'’()/".contains(c)).count() <= 2;
     // "1. Add a baseline" is a point in a list, and "A Bayesian view of" starts a sentence.
     let title_case = title.split(' ').all(|word| word.len() <= 4 || !word.starts_with(char::is_lowercase));
     let doubtful = !number.contains('.') && (label.ends_with('.') || is_capital(number));
@@ -460,6 +471,12 @@ mod tests {
     }
 
     #[test]
+    fn reads_stacked_and_margin_numbered_headings() {
+        let expected = ["1 1 Design [section:1]", "2 1.1 Aims [section:1.1]", "1 2 Our Model 104 [section:2]"];
+        assert_eq!(shown("1 Design 1.1 Aims\n\n2 Our Model 104"), expected);
+    }
+
+    #[test]
     fn mends_only_what_is_safe() {
         assert_eq!(shown("pre- and post-hoc task- specific x²"), ["0 pre- and post-hoc task-specific x² []"]);
         assert_eq!(shown("2 A NOVEL METHOD"), ["1 2 A NOVEL METHOD [section:2]"]);
@@ -496,7 +513,7 @@ mod tests {
 
         #[test]
         fn loses_nothing_and_stays_short(
-            text in r"(Table 1:|\n2 R ESULTS|\n## |\(1\)|ab- cd|Appendix A|é{200}|\n\n|\*\*|[-=$.|A1語。 \n]){0,60}"
+            text in r"(Table 1:|\n2 R ESULTS| 2\.1 Ab|\n## |\(1\)|ab- cd|Appendix A|é{200}|\n\n|\*\*|[-=$.|A1語。 \n]){0,60}"
         ) {
             let passages = split(&text);
             let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>();
