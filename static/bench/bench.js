@@ -107,6 +107,7 @@ export async function startBench(screen, { get, edit, undo, redo }) {
     $("#evidence").hidden = true;
     run[run.length - 1].node.after(card);
     render();
+    if (outbox.link === "online") outbox.drain();
   });
   listen(readOnly ? commands : { ...commands, ...edits });
   moveTo(byId.get(screen.place ?? "") ?? sentences.find(({ id }) => isOpen(id)) ?? current);

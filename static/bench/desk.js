@@ -138,6 +138,16 @@ $("#note").oninput = () => edit(run.filter(({ id }) => get(id).verdict), () => (
 $("#undisputed").hidden = readOnly || disputes.size > 0;
 
 await startBench(
-  { outbox, path: bundlePath, finish: "finalize", edited: { took: null }, isOpen, paint, render, commands: { history: showHistory }, edits },
+  {
+    outbox,
+    path: bundlePath,
+    finish: "finalize",
+    edited: () => ({ took: null }),
+    isOpen,
+    paint,
+    render,
+    commands: { history: showHistory },
+    edits,
+  },
   history,
 );

@@ -11,7 +11,7 @@ import { typeahead } from "./typeahead.js";
 /**
  * @param {(id: string) => Entry} get
  * @param {Edit} edit
- * @param {Entry} edited
+ * @param {() => Entry} edited
  */
 export function faultEditor(get, edit, edited) {
   const explanation = field("#explanation");
@@ -21,7 +21,7 @@ export function faultEditor(get, edit, edited) {
   /** @param {Entry} fields Given to the whole run, with the rest of what the editor shows. */
   function change(fields) {
     const { error_type, explanation, evidence } = get(current.id);
-    edit(run, () => ({ verdict: "deficient", error_type, explanation, evidence, ...edited, ...fields }), "fault");
+    edit(run, () => ({ verdict: "deficient", error_type, explanation, evidence, ...edited(), ...fields }), "fault");
   }
 
   function explain() {
@@ -39,7 +39,11 @@ export function faultEditor(get, edit, edited) {
     if (quoted === entry.evidence) return;
     const list = (quoted = entry.evidence ?? []);
     /** @param {Evidence} gone */
-    const unlink = (gone) => button("Unlink", () => (change({ evidence: list.filter((item) => item !== gone) }), explain()));
+    const unlink = (gone) =>
+      button("Unlink", () => {
+        change({ evidence: list.filter((item) => item !== gone) });
+        explain();
+      });
     $("#quotes").replaceChildren(...list.map((item) => citation(item, readOnly ? [] : [unlink(item)])));
   }
 

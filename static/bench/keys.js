@@ -27,10 +27,10 @@ export function listen(commands) {
     // Caps Lock must not turn a move into a run.
     const plain = key.length > 1 ? key : key.toLowerCase();
     let name = (shiftKey && keys.get(`Shift+${plain}`)) || keys.get(plain);
-    if (closest(target, "input, textarea, select")) {
+    if (closest(target, "input, textarea")) {
       const finishes = key === "Enter" && !shiftKey && closest(target, "[data-enter]");
       name = finishes ? finishes.dataset.enter : key === "Escape" ? name : "";
-    } else if (key === "Enter" ? closest(target, "a, button") : key.startsWith("Arrow") && closest(target, "#side, #problems")) {
+    } else if (key === "Enter" ? closest(target, "a, button, select") : key.startsWith("Arrow") && closest(target, "#side, #problems")) {
       return;
     }
     if (!name) return;

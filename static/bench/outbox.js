@@ -4,6 +4,9 @@
  */
 import { Shelf } from "./shelf.js";
 
+const BATCH_SIZE = 500;
+const TYPING_DELAY_MS = 2000;
+
 /** @param {Entry} entry What a person would call its content. */
 const gist = (entry) =>
   JSON.stringify(entry, "verdict error_type explanation evidence quote unsure question note text".split(" "));
@@ -18,9 +21,10 @@ export class Outbox {
   /** @type {Map<string, Change>} */
   #latest = new Map();
   #sending = false;
+  #typing = false;
   #timer = 0;
   #failures = 0;
-  #batchSize = 500;
+  #batchSize = BATCH_SIZE;
 
   /**
    * @param {string} scope
@@ -55,15 +59,16 @@ export class Outbox {
    * @param {Map<string, Entry>} values
    * @param {boolean} [typing] Sends less often, as every save is kept in the history.
    */
-  put(values, typing) {
+  put(values, typing = false) {
     for (const [id, value] of values) {
       const change = this.#latest.get(id);
       if (change) Object.assign(change, { value, refusal: undefined });
       else this.changes.push({ id, lane: this.laneOf(id), version: this.saved.get(id)?.version ?? 0, value });
     }
     this.#record([...values.keys()]);
+    this.#typing = typing;
     if (!typing && !this.#failures) this.drain();
-    else this.#timer ||= setTimeout(() => this.drain(), 2000);
+    else this.#timer ||= setTimeout(() => this.drain(), TYPING_DELAY_MS);
   }
 
   /** @param {Change[]} changes To send again, as they are. */
@@ -86,6 +91,7 @@ export class Outbox {
   }
 
   async drain() {
+    this.#typing = false;
     if (this.#sending) return;
     clearTimeout(this.#timer);
     this.#timer = 0;
@@ -105,7 +111,8 @@ export class Outbox {
     this.#failures = this.link === "online" ? 0 : this.#failures + 1;
     this.#record(batch.map(({ id }) => id));
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.drain(), Math.min(100 + 500 * this.#failures, 5000));
+    const backOff = Math.min(500 * this.#failures, 5000);
+    this.#timer = setTimeout(() => this.drain(), backOff || (this.#typing ? TYPING_DELAY_MS : 0));
   }
 
   #nextBatch() {
@@ -145,7 +152,7 @@ export class Outbox {
       this.#batchSize = Math.ceil(batch.length / 2);
       return;
     }
-    this.#batchSize = 500;
+    this.#batchSize = BATCH_SIZE;
     for (const change of named.length ? named : batch) {
       // An edit made since may have cured it.
       if (change.sent === change.value) change.refusal = message;

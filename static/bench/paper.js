@@ -3,7 +3,7 @@
  * @import {Evidence, Passage} from "./types.js"
  */
 import { boot, bundlePath, request } from "./context.js";
-import { $, all, button, closest, el, field, toast } from "./dom.js";
+import { $, button, closest, el, field, toast } from "./dom.js";
 import { openTab } from "./panes.js";
 
 /** @type {Map<number, Passage & {node: HTMLElement}>} */
@@ -38,8 +38,29 @@ export const loadPaper = () => (loading ??= fetchPaper());
 
 const pdf = () => import("./pdf-view.js").then((module) => module.open());
 
-/** @param {{passage?: number | null, page?: number | null}} place */
-export async function jumpTo({ passage, page }) {
+/**
+ * Highlights a quote in its passage, which may be longer than the pane.
+ * @type {(node: HTMLElement, quote: string) => void}
+ */
+function highlight(node, quote) {
+  CSS.highlights?.clear();
+  const start = node.textContent.indexOf(quote);
+  if (!quote || start < 0) return;
+  const range = new Range();
+  const walker = document.createTreeWalker(node, NodeFilter.SHOW_TEXT);
+  for (let from = start, to = start + quote.length; to > 0 && walker.nextNode(); ) {
+    const text = /** @type {Text} */ (walker.currentNode);
+    if (from >= 0 && from < text.length) range.setStart(text, from);
+    if (to <= text.length) range.setEnd(text, to);
+    from -= text.length;
+    to -= text.length;
+  }
+  CSS.highlights?.set("quote", new Highlight(range));
+  node.parentElement?.scrollBy(0, Math.max(0, range.getBoundingClientRect().top - innerHeight / 2));
+}
+
+/** @param {Partial<Evidence>} place */
+export async function jumpTo({ passage, page, quote = "" }) {
   if (page) {
     openTab("pdf");
     return (await pdf())?.(page);
@@ -51,6 +72,7 @@ export async function jumpTo({ passage, page }) {
   $("#side .target")?.classList.remove("target");
   found.node.classList.add("target");
   found.node.scrollIntoView();
+  highlight(found.node, quote);
 }
 
 /** @returns {Evidence | undefined} */
@@ -70,12 +92,11 @@ $("#guidelines").innerHTML = boot.guidelines.html;
 for (const { name, definition, retired } of boot.error_types) {
   if (!retired) $("#definitions").append(el("dt", "", name), el("dd", "", definition));
 }
-for (const link of all("#reviews a.ref")) {
-  link.setAttribute("href", "#side");
-  link.onclick = async (event) => {
-    event.preventDefault();
-    await loadPaper();
-    jumpTo({ passage: [...passages.values()].find(({ anchors }) => anchors.includes(link.dataset.ref ?? ""))?.id });
-  };
-}
+$("#reviews").addEventListener("click", async (event) => {
+  const ref = closest(event.target, "a.ref")?.dataset.ref;
+  if (!ref) return;
+  event.preventDefault();
+  await loadPaper();
+  jumpTo({ passage: [...passages.values()].find(({ anchors }) => anchors.includes(ref))?.id });
+});
 loadPaper().catch(() => {});

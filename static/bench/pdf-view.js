@@ -1,12 +1,26 @@
 /** The PDF tab. It is imported when the tab first opens, and draws only the pages near the view. */
 import { bundlePath, headers } from "./context.js";
-import { $, button, el } from "./dom.js";
+import { $, all, button, el } from "./dom.js";
 
 const VENDOR = "/static/vendor/pdfjs";
 const ZOOMS = [1, 1.25, 1.5, 2, 3];
 /** Browsers refuse or blank a larger canvas. */
 const MAX_CANVAS_WIDTH = 3000;
 const panel = $("#panel-pdf");
+
+/**
+ * Takes a submission's line numbers out of the selectable text, where they would end up in quotes.
+ * They are told from other numbers by lying in a margin and counting up.
+ * @param {HTMLElement} page
+ */
+function dropLineNumbers(page) {
+  const inMargin = all(".textLayer span", page).filter(
+    ({ textContent, style }) => /^\d{1,4}$/.test(textContent.trim()) && Math.abs(parseFloat(style.left) - 50) > 32,
+  );
+  const numbers = new Set(inMargin.map(({ textContent }) => Number(textContent)));
+  const counting = inMargin.filter(({ textContent }) => [-1, 1].some((step) => numbers.has(Number(textContent) + step)));
+  if (counting.length >= 20) for (const span of counting) span.textContent = " ";
+}
 
 /**
  * One page: an empty box of the right shape, until it comes near the view.
@@ -33,7 +47,7 @@ function sheet(pdfjs, page) {
       // The text layer follows the scale through CSS, so it is built once and keeps a selection.
       text = node.appendChild(el("div", "textLayer"));
       const layer = { textContentSource: page.streamTextContent(), container: text, viewport: page.getViewport({ scale }) };
-      new pdfjs.TextLayer(layer).render().catch(() => text?.remove());
+      new pdfjs.TextLayer(layer).render().then(() => dropLineNumbers(node), () => text?.remove());
     }
     const viewport = page.getViewport({ scale: Math.min(drawnAt * Math.max(devicePixelRatio, 1.5), MAX_CANVAS_WIDTH) / width });
     const canvas = Object.assign(document.createElement("canvas"), { width: viewport.width, height: viewport.height, ariaHidden: "true" });

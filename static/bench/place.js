@@ -4,7 +4,7 @@ import { current } from "./reviews.js";
 
 /**
  * @param {string} path
- * @returns {string | undefined} The place before a reload, which the server may not have heard yet.
+ * @returns {string | null} The place before a reload, which the server may not have heard yet.
  */
 export function trackPlace(path) {
   let lastInput = -Infinity;
@@ -21,11 +21,6 @@ export function trackPlace(path) {
     if (!document.hidden && Date.now() - lastInput < 120_000 && ++seconds >= 30) report();
   }, 1000);
   addEventListener("visibilitychange", () => document.hidden && report());
-  try {
-    const storage = sessionStorage;
-    addEventListener("pagehide", () => storage.setItem(path, current.id));
-    return storage.getItem(path) ?? undefined;
-  } catch {
-    return undefined;
-  }
+  addEventListener("beforeunload", () => history.replaceState(current.id, ""));
+  return history.state;
 }

@@ -3,7 +3,7 @@
  * @import {Entry, Review, Sentence} from "./types.js"
  */
 import { boot, isComplete, verdictName } from "./context.js";
-import { $, closest, el } from "./dom.js";
+import { $, all, closest, el } from "./dom.js";
 
 /** @type {Sentence[]} */
 export const sentences = [];
@@ -32,6 +32,8 @@ function draw(review) {
 }
 
 pane.append(...boot.reviews.map(draw));
+// Without an address, the keyboard could not reach a mention of "Table 3".
+for (const link of all("a.ref", pane)) link.setAttribute("href", "#side");
 
 export const byId = new Map(sentences.map((sentence) => [sentence.id, sentence]));
 /** The sentence under the cursor, and the selected run that ends at it. */

@@ -22,7 +22,11 @@ export function showSaving(outbox) {
   function problem(change) {
     const sentence = byId.get(change.id);
     /** @type {(label: string, action: "insist" | "discard") => HTMLElement} */
-    const choice = (label, action) => button(label, () => (outbox[action](change), focusSentence()));
+    const choice = (label, action) =>
+      button(label, () => {
+        outbox[action](change);
+        focusSentence();
+      });
     const subject = sentence ? button(sentence.node.textContent, () => moveTo(sentence)) : "Your notes";
     const versions = change.theirs
       ? [version("Yours, here", change.value, choice("Keep mine", "insist")), version("Saved elsewhere", change.theirs, choice("Keep the saved one", "discard"))]
@@ -46,13 +50,16 @@ export function showSaving(outbox) {
     if (listed === drawn) return;
     drawn = listed;
     $("#problem-count").textContent = `${count(stuck.length, "change")} could not be saved.`;
-    $("#retry").hidden = !stuck.some(({ refusal }) => refusal);
+    $("#refusals").hidden = !stuck.some(({ refusal }) => refusal);
     $("#problems ul").replaceChildren(...stuck.map(problem));
   }
 
   outbox.listeners.add(render);
   render();
   $("#retry").onclick = () => outbox.retry(outbox.stuck);
+  $("#discard-all").onclick = async () => {
+    if (await ask("#discard")) for (const change of outbox.stuck) if (change.refusal) outbox.discard(change);
+  };
   $("#sign-in-tab").setAttribute("href", `/sign-in?next=${encodeURIComponent(`/projects/${boot.project.slug}/work`)}`);
   addEventListener("beforeunload", (event) => {
     if (outbox.changes.length && !outbox.shelf.works) event.preventDefault();

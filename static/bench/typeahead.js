@@ -3,6 +3,16 @@ import { boot, readOnly } from "./context.js";
 import { $, el, field } from "./dom.js";
 
 /**
+ * How well a type matches: 0 is best, and -1 is not at all.
+ * @type {(type: import("./types.js").ErrorType, query: string) => number}
+ */
+function rank(type, query) {
+  const name = type.name.toLowerCase();
+  const inDefinition = type.definition.toLowerCase().includes(query);
+  return [name === query, name.startsWith(query), name.includes(` ${query}`), name.includes(query), inDefinition].indexOf(true);
+}
+
+/**
  * @param {() => string | null | undefined} chosen
  * @param {(key: string) => void} choose
  */
@@ -22,13 +32,8 @@ export function typeahead(chosen, choose) {
 
   /** @param {string} query */
   function offer(query) {
-    // The start of the name counts most, the definition least.
-    /** @param {import("./types.js").ErrorType} type */
-    const rank = ({ name, definition }) =>
-      [`\n${query}\n`, `\n${query}`, ` ${query}`, query].findIndex((part) => `\n${name}\n`.toLowerCase().includes(part)) + 1 ||
-      (definition.toLowerCase().includes(query) ? 5 : 0);
-    matches = boot.error_types.filter((type) => !type.retired && rank(type));
-    if (query) matches.sort((a, b) => rank(a) - rank(b));
+    matches = boot.error_types.filter((type) => !type.retired && rank(type, query) >= 0);
+    matches.sort((a, b) => rank(a, query) - rank(b, query));
     list.replaceChildren(
       ...matches.map(({ key, name, definition }, i) =>
         Object.assign(el("li", "", el("b", "", name), " ", definition), { id: `type-${i}`, role: "option", onclick: () => choose(key) }),
@@ -42,6 +47,7 @@ export function typeahead(chosen, choose) {
     if (readOnly) return;
     input.select();
     offer("");
+    list.scrollIntoView({ block: "nearest" });
   };
   input.oninput = () => offer(input.value.trim().toLowerCase());
   input.onblur = () => (input.ariaExpanded = "false");

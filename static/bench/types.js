@@ -82,7 +82,7 @@
  * @property {import("./outbox.js").Outbox} outbox
  * @property {string} path The API path of the assignment or the bundle.
  * @property {string} finish The action below `path` that ends the work.
- * @property {Entry} edited The fields that any edit of a type, explanation or quote resets.
+ * @property {() => Entry} edited The fields that any edit of a type, explanation or quote also sets.
  * @property {(id: string) => boolean} isOpen Whether the segment still needs work.
  * @property {(sentence: Sentence) => void} paint Draws a sentence's mark.
  * @property {() => boolean} render Draws the screen's own parts, and says whether they need the card.

@@ -48,7 +48,11 @@ async function confirmUnseen(hidden) {
   return ask("#unseen");
 }
 
-/** @type {(some: Sentence[], bulk: boolean, then: () => void, fields: Entry, step?: string) => Promise<void>} */
+/**
+ * Gives sentences a verdict. `then` runs in the same key press unless there is a question to ask,
+ * so that the next key finds the focus where it belongs.
+ * @type {(some: Sentence[], bulk: boolean, then: () => void, fields: Entry, step?: string) => Promise<void>}
+ */
 async function label(some, bulk, then, fields, step) {
   const hidden = bulk ? unseen(some) : [];
   if (hidden.length && !(await confirmUnseen(hidden))) return;
@@ -79,9 +83,11 @@ const edits = {
   rest() {
     const rest = unlabelled();
     if (!rest.length) return toast("Every sentence of this review has a verdict.");
-    const message = `Marked ${count(rest.length, "sentence")} of review ${current.review.number} fine.`;
-    const onward = () => moveTo(sentences.find(({ id, index }) => index > current.index && !get(id).verdict) ?? current);
-    return label(rest, true, () => (onward(), toast(message)), { verdict: "fine" });
+    function onward() {
+      toast(`Marked ${count(rest.length, "sentence")} of review ${current.review.number} fine.`);
+      moveTo(sentences.find(({ id, index }) => index > current.index && !get(id).verdict) ?? current);
+    }
+    return label(rest, true, onward, { verdict: "fine" });
   },
   unsure() {
     const unsure = !get(current.id).unsure;
@@ -127,7 +133,7 @@ await startBench(
     outbox,
     path,
     finish: "submit",
-    edited: {},
+    edited: () => ({ bulk: run.length > 1 }),
     isOpen: (id) => (work.feedback ? Boolean(byId.get(id)?.node.matches(".differs")) : !isComplete(get(id))),
     paint: (sentence) => mark(sentence, get(sentence.id)),
     render,
