@@ -1,12 +1,13 @@
 //! Removes the running heads and footers that give away a paper's venue and fate.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 /// A venue with its year: "ICLR 2023", "the NeurIPS'22 Workshop".
-const VENUE: &str = r"(?:the )?(?:[A-Z][A-Za-z]{0,8}[A-Z]|Interspeech|Findings of [A-Z]{3,6})(?:-[A-Z]{2,6})?(?:[\s-]*(?:19|20)\d\d|\s*'\d\d)(?: (?:Workshop|Conference))?";
+const VENUE: &str = r"(?:the )?(?:[A-Z][A-Za-z]{0,8}[A-Z]|Interspeech|Findings of [A-Z]{3,6})(?:-[A-Z]{2,6})?(?:[\s-]*(?:19|20)\d\d|\s*(?:'|\xE2\x80\x99)\d\d)(?: (?:Workshop|Conference))?";
 /// The part of a name that is written out, which holds no full stop.
 const NAME: &str = r"(?:Conference|Workshop|Symposium|Meeting)[^.()]{0,90}";
 
@@ -21,6 +22,8 @@ const BANNERS: &[&str] = &[
     r"(?:Preliminary work\. )?Under review by (?:the )?.{1,90}?Do not distribute\.?",
     r"Proceedings of the \d{1,2}\s*(?:st|nd|rd|th) .{1,200}?Copyright \d{4} by the author\(s\)\.?",
     r"(?:Proceedings|Findings) of the [^.]{1,260}?(?:\xC2\xA9|c\xE2\x97\x8B|\(c\))\s*\d{4} Association for Computational Linguistics",
+    r"Reviewed on OpenReview: https?:\s*//openreview\.net/forum\?id=[\w-]+",
+    r"Copyright (?:\xC2\xA9|c\xE2\x97\x8B|\(c\))\s*\d{4}, Association for the Advancement of Artificial In(?:- )?tel(?:- )?li(?:- )?gence \(www\.aaai\.org\)\. All rights reserved\.?",
     r"Anonymous [A-Z][A-Za-z-]{1,12} (?:\d{4} )?[Ss]ubmission",
     r"(?:Anonymous [Aa]uthors )?Paper under double-blind review",
     r"(?:VENUE Submission (?:#?\d+|\*+)\. )?(?:Confidential Review Copy|CONFIDENTIAL REVIEW COPY)\. (?:DO NOT DISTRIBUTE|Do not distribute)\.?",
@@ -33,17 +36,28 @@ static BANNER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?s-u){any}")).expect("a valid pattern")
 });
 
+/// Where the venue banners are, in order.
+pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let found = BANNER.find_iter(text.as_bytes()).map(|found| found.range());
+    found.filter(|found| !is_cited(&text[..found.start], &text[found.clone()], &text[found.end..]))
+}
+
+/// Whether a running head names a venue. In other text, such a name is no sign of a banner.
+pub fn names_venue(head: &str) -> bool {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        let words = "Conference|Workshop|Symposium|Proceedings|Journal|Transactions|Under review|Submitted|Accepted";
+        Regex::new(&format!(r"(?-u)\b(?:{VENUE}|(?i:{words}))\b")).expect("a valid pattern")
+    });
+    NAMED.is_match(head.as_bytes())
+}
+
 /// The text without its venue banners, wherever extraction left them.
 pub fn conceal(text: &str) -> Cow<'_, str> {
     let mut kept = String::new();
     let mut at = 0;
-    for found in BANNER.find_iter(text.as_bytes()) {
-        let (before, after) = (&text[..found.start()], &text[found.end()..]);
-        if found.start() < at || is_cited(before, &text[found.range()], after) {
-            continue;
-        }
-        kept.push_str(&text[at..found.start()]);
-        let mut rest = after.trim_start_matches(' ');
+    for found in find(text) {
+        kept.push_str(&text[at..found.start]);
+        let mut rest = text[found.end..].trim_start_matches(' ');
         if kept.is_empty() || kept.ends_with('\n') {
             // A line of its own goes whole, so that the paragraph around it stays one.
             rest = rest.strip_prefix("\r\n").or_else(|| rest.strip_prefix('\n')).unwrap_or(rest);
@@ -72,7 +86,10 @@ mod tests {
 
     use super::*;
 
-    const SAMPLES: [&str; 12] = [
+    const SAMPLES: [&str; 15] = [
+        "Accepted to KDD ’23",
+        "Reviewed on OpenReview: https://openreview.net/forum?id=aB3-x_9",
+        "Copyright © 2023, Association for the Advancement of Artificial\nIntelligence (www.aaai.org). All rights reserved.",
         "Under review as a conference paper at ICLR 2023",
         "Published as a conference paper at ICLR 2021",
         "Published as a Tiny Paper at ICLR\n2024",
@@ -109,6 +126,12 @@ mod tests {
         ] {
             assert!(matches!(conceal(text), Cow::Borrowed(_)), "{text}");
         }
+    }
+
+    #[test]
+    fn knows_a_venue_in_a_running_head() {
+        assert!(names_venue("CHI ’22, April 2022, New Orleans") && names_venue("JOURNAL OF SORTING, VOL. 3"));
+        assert!(!names_venue("Sorting with Few Comparisons") && !names_venue("12"));
     }
 
     proptest! {
