@@ -72,7 +72,7 @@ pub fn split(text: &str) -> Vec<Passage> {
     passages
 }
 
-fn mend_characters(text: &str) -> String {
+pub(super) fn mend_characters(text: &str) -> String {
     let mut mended = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").replace("\u{ad}\n", "").chars() {
         match c {
@@ -88,10 +88,10 @@ fn mend_characters(text: &str) -> String {
 }
 
 /// The words that a text uses whole, in lower case. They are the evidence for mending its broken ones.
-struct Words(HashSet<String>);
+pub(super) struct Words(HashSet<String>);
 
 impl Words {
-    fn of(text: &str) -> Self {
+    pub(super) fn of(text: &str) -> Self {
         let mut words = HashSet::new();
         let mut previous = "";
         for token in text.split_whitespace() {
@@ -109,7 +109,7 @@ impl Words {
     }
 
     /// Closes up "vari- ety". In doubt the hyphen stays, as "task-specific" needs it.
-    fn mend_hyphens(&self, text: &str) -> String {
+    pub(super) fn mend_hyphens(&self, text: &str) -> String {
         static BREAK: LazyLock<Regex> = LazyLock::new(|| regex(r"([A-Za-z]{2,})-(?: *\n *| )([a-z]{2,})"));
         const ENDINGS: &str = "tion tions sion sions ing ings ment ments ity ities ety ly ness ance ence ous ive tive \
                                cal ical ically ed ted ers ture tures ation ations ization";
@@ -315,7 +315,7 @@ fn last_word(text: &str) -> &str {
     text[text.floor_char_boundary(text.len().saturating_sub(24))..].rsplit([' ', '\n']).next().unwrap_or("")
 }
 
-fn ends_sentence(text: &str) -> bool {
+pub(super) fn ends_sentence(text: &str) -> bool {
     const ABBREVIATIONS: &str =
         "al e.g i.e cf vs resp approx w.r.t i.i.d no pp vol eq eqs eqn fig figs tab sec alg app thm";
     let word = last_word(text).trim_end_matches([')', '"', '”', '*']).trim_start_matches(['(', '[']);
