@@ -34,7 +34,7 @@ pub fn outline(segments: &[&str]) -> Vec<Place> {
                 alone
             }
             None if marked.is_some() && text.len() <= LONGEST_TITLE && !text.ends_with('.') => {
-                if marked <= Some(depth) {
+                if marked <= Some(depth.max(1)) {
                     section = "other";
                 }
                 true
@@ -186,6 +186,8 @@ mod tests {
             ("### The proofs", true, "weaknesses"),
             ("Experimental Design:", true, "weaknesses"),
             ("## After the rebuttal", true, "other"),
+            ("Pros:", true, "strengths"),
+            ("# Fit to the workshop", true, "other"),
         ]);
     }
 
