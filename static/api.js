@@ -24,6 +24,7 @@ const UNREACHABLE = { code: "unavailable", message: "The server did not answer. 
  * @returns {Promise<any>} The reply, or `null` where there is none.
  */
 export async function call(method, path, body, options = {}) {
+  /** @type {RequestInit & {headers: Record<string, string>}} */
   const request = { ...options, method, headers: { ...options.headers } };
   if (body instanceof FormData) {
     request.body = body;

@@ -1,0 +1,54 @@
+//! Limits on guessing, per 15 minutes.
+
+use std::net::IpAddr;
+
+use sqlx::PgPool;
+
+use crate::error::{Error, Result};
+use crate::text::keys;
+
+/// The counters that one try is charged to, each with its limit.
+pub struct Attempt(Vec<(Vec<u8>, i32)>);
+
+impl Attempt {
+    /// The tight limit is per client, so that a stranger cannot cheaply lock someone out.
+    pub fn password(email: &str, client: IpAddr) -> Self {
+        Self::new([(format!("pair {client} {email}"), 10), (format!("client {client}"), 200), (format!("email {email}"), 100)])
+    }
+
+    pub fn reset_mail(email: &str, client: IpAddr) -> Self {
+        Self::new([(format!("reset client {client}"), 30), (format!("reset email {email}"), 3)])
+    }
+
+    fn new<const N: usize>(limits: [(String, i32); N]) -> Self {
+        Self(limits.into_iter().map(|(key, limit)| (keys::hash(key), limit)).collect())
+    }
+
+    /// Charged before the check, so that parallel guesses cannot slip past the limit.
+    pub async fn charge(&self, db: &PgPool) -> Result<()> {
+        sqlx::query!("delete from attempts where key in (select key from attempts where resets_at < now() for update skip locked)")
+            .execute(db)
+            .await?;
+        for (key, limit) in &self.0 {
+            let counter = sqlx::query!(
+                r#"insert into attempts values ($1, 1, now() + interval '15 minutes')
+                   on conflict (key) do update set count = attempts.count + 1
+                   returning count, extract(epoch from resets_at - now())::int as "seconds!""#,
+                key
+            )
+            .fetch_one(db)
+            .await?;
+            if counter.count > *limit {
+                return Err(Error::Throttled { seconds: counter.seconds.max(1) as u64 });
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn refund(&self, db: &PgPool) -> Result<()> {
+        for (key, _) in &self.0 {
+            sqlx::query!("update attempts set count = count - 1 where key = $1", key).execute(db).await?;
+        }
+        Ok(())
+    }
+}

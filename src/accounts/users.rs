@@ -1,0 +1,160 @@
+//! Accounts and their passwords.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use sqlx::{PgConnection, PgExecutor, PgPool};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{audit, passwords, throttle::Attempt};
+use crate::db::paging::{Listing, Paged};
+use crate::error::{Error, Result, required};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct User {
+    pub id: i64,
+    pub email: String,
+    pub name: String,
+    pub site_admin: bool,
+}
+
+/// `None` is whoever runs the command line, who holds the database anyway.
+pub fn require_site_admin(actor: Option<&User>) -> Result<()> {
+    match actor {
+        Some(user) if !user.site_admin => Err(Error::forbidden("Only a site admin can do this.")),
+        _ => Ok(()),
+    }
+}
+
+/// An address in the form that it is stored in.
+pub fn address(email: &str) -> Result<String> {
+    let email = required("e-mail address", email, 254)?.to_lowercase();
+    match email.parse::<lettre::Address>() {
+        Ok(_) => Ok(email),
+        Err(_) => Err(Error::invalid(format!("{email:?} is not an e-mail address."))),
+    }
+}
+
+/// Without a password, the account is entered through a link.
+pub async fn create(tx: &mut PgConnection, email: &str, name: &str, password: Option<&str>, site_admin: bool) -> Result<User> {
+    let (email, name) = (address(email)?, required("name", name, 200)?);
+    let hash = match password {
+        Some(password) => Some(passwords::hash(password).await?),
+        None => None,
+    };
+    Ok(sqlx::query_as!(
+        User,
+        "insert into users (email, name, password_hash, site_admin) values ($1, $2, $3, $4)
+         returning id, email, name, site_admin",
+        email,
+        name,
+        hash,
+        site_admin
+    )
+    .fetch_one(tx)
+    .await?)
+}
+
+pub async fn find(db: impl PgExecutor<'_>, email: &str) -> Result<Option<User>> {
+    let email = email.trim().to_lowercase();
+    Ok(sqlx::query_as!(User, "select id, email, name, site_admin from users where email = $1", email).fetch_optional(db).await?)
+}
+
+pub async fn check_password(db: &PgPool, email: &str, password: &str, client: IpAddr) -> Result<Option<User>> {
+    let email = email.trim().to_lowercase();
+    let attempt = Attempt::password(&email, client);
+    attempt.charge(db).await?;
+    let stored = sqlx::query_scalar!("select password_hash from users where email = $1 and active", email);
+    if !passwords::matches(password, stored.fetch_optional(db).await?.flatten()).await? {
+        return Ok(None);
+    }
+    attempt.refund(db).await?;
+    find(db, &email).await
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct PasswordChange {
+    pub current_password: String,
+    pub new_password: String,
+}
+
+pub async fn change_password(db: &PgPool, user: &User, change: &PasswordChange, login: Uuid, client: IpAddr) -> Result<()> {
+    if check_password(db, &user.email, &change.current_password, client).await?.is_none() {
+        return Err(Error::invalid("The current password is wrong."));
+    }
+    let mut tx = db.begin().await?;
+    set_password(&mut tx, user, &change.new_password, Some(login)).await?;
+    Ok(tx.commit().await?)
+}
+
+/// Ends every login, token and reset link but `keep`, since whoever knew the old password may have made them.
+pub async fn set_password(tx: &mut PgConnection, user: &User, password: &str, keep: Option<Uuid>) -> Result<()> {
+    let hash = passwords::hash(password).await?;
+    sqlx::query!(
+        "with ended as (delete from credentials where user_id = $1 and id is distinct from $3),
+              spent as (delete from links where kind = 'reset' and email = $4)
+         update users set password_hash = $2 where id = $1",
+        user.id,
+        hash,
+        keep,
+        user.email
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+pub async fn rename(db: &PgPool, user: &User, name: &str) -> Result<()> {
+    sqlx::query!("update users set name = $2 where id = $1", user.id, required("name", name, 200)?).execute(db).await?;
+    Ok(())
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Account {
+    pub id: i64,
+    pub email: String,
+    pub name: String,
+    pub site_admin: bool,
+    pub active: bool,
+}
+
+pub async fn list(db: &PgPool, actor: Option<&User>, listing: &Listing) -> Result<Paged<Account>> {
+    require_site_admin(actor)?;
+    let accounts = sqlx::query_as!(
+        Account,
+        "select id, email, name, site_admin, active from users where strpos(lower(name || ' ' || email), lower($1)) > 0
+         order by email limit $2 offset $3",
+        listing.search(),
+        Listing::LIMIT,
+        listing.offset()
+    );
+    Ok(listing.paged(accounts.fetch_all(db).await?))
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+pub struct AccountChange {
+    pub site_admin: Option<bool>,
+    /// An inactive account cannot sign in. Its labels are kept.
+    pub active: Option<bool>,
+}
+
+pub async fn change(db: &PgPool, actor: Option<&User>, id: i64, change: &AccountChange) -> Result<()> {
+    require_site_admin(actor)?;
+    if actor.is_some_and(|actor| actor.id == id) {
+        return Err(Error::conflict("Another site admin must change your own account, so that one always remains."));
+    }
+    let mut tx = db.begin().await?;
+    let account = sqlx::query!(
+        "with ended as (delete from credentials where user_id = $1 and not $3)
+         update users set site_admin = coalesce($2, site_admin), active = coalesce($3, active) where id = $1
+         returning email, site_admin, active",
+        id,
+        change.site_admin,
+        change.active
+    );
+    let account = account.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::not_found("account"))?;
+    let action = format!("Set {} to active: {}, site admin: {}", account.email, account.active, account.site_admin);
+    audit::record_for_site(&mut *tx, actor, &action).await?;
+    Ok(tx.commit().await?)
+}

@@ -1,0 +1,30 @@
+//! From an open bundle to released gold: assignment, labelling, adjudication, releases, and running the study.
+
+pub mod adjudication;
+pub mod agreement;
+pub mod assignments;
+pub mod auto_assign;
+pub mod bundles;
+pub mod dashboard;
+pub mod desk;
+pub mod diff;
+pub mod export;
+pub mod import;
+pub mod import_jobs;
+pub mod judgement;
+pub mod labels;
+pub mod meeting;
+pub mod offers;
+pub mod overview;
+pub mod practice;
+pub mod questions;
+pub mod releases;
+pub mod reminders;
+pub mod reports;
+pub mod resegment;
+pub mod saving;
+pub mod settlement;
+pub mod snapshots;
+pub mod stats;
+pub mod work_report;
+pub mod workbench;

@@ -1,0 +1,74 @@
+//! What each person has done, for pay or credit.
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use sqlx::PgPool;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::accounts::{Access, Role};
+use crate::error::{Error, Result};
+use crate::text::sheets;
+
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
+pub struct Period {
+    /// The first day, as 2027-01-31. Empty for no bound.
+    pub from: String,
+    /// The last day.
+    pub to: String,
+}
+
+/// Work counts on the day that it was submitted or made final. Unfinished work counts on the day that it was last open.
+#[derive(Serialize, ToSchema)]
+pub struct PersonWork {
+    pub name: String,
+    pub email: String,
+    pub papers_submitted: i64,
+    /// In those papers.
+    pub sentences: i64,
+    pub papers_unfinished: i64,
+    pub practice_papers: i64,
+    /// In the labelling workbench, on all of these.
+    pub active_hours: f64,
+    pub bundles_adjudicated: i64,
+}
+
+pub async fn report(db: &PgPool, access: &Access, period: &Period) -> Result<Vec<PersonWork>> {
+    access.require(Role::Admin)?;
+    let day = |text: &str| {
+        let parsed = (!text.is_empty()).then(|| text.parse::<NaiveDate>()).transpose();
+        parsed.map_err(|_| Error::invalid(format!("{text:?} is not a date such as 2027-01-31.")))
+    };
+    Ok(sqlx::query_as!(
+        PersonWork,
+        r#"select u.name, u.email, submitted as "papers_submitted!", sentences as "sentences!", unfinished as "papers_unfinished!",
+                  practised as "practice_papers!", hours as "active_hours!",
+                  (select count(*) from bundles b join snapshots s on s.id = b.snapshot_id
+                   where b.project_id = $1 and b.adjudicator_id = u.id and s.created_at::date <@ period) as "bundles_adjudicated!"
+           from daterange($2, $3, '[]') period, memberships m join users u on u.id = m.user_id,
+           lateral (
+               select count(*) filter (where done and not practice) as submitted, count(*) filter (where done and practice) as practised,
+                      count(*) filter (where not done and not practice and w.seen_at is not null) as unfinished,
+                      coalesce(sum((select sum(segment_count) from reviews where bundle_id = a.bundle_id)) filter (where done and not practice), 0)::bigint as sentences,
+                      round(coalesce(sum(active_seconds), 0) / 3600.0, 2)::float8 as hours
+               from (select *, submitted_at is not null as done from assignments) a left join workspaces w on w.assignment_id = a.id
+               where a.project_id = $1 and a.user_id = u.id and coalesce(a.submitted_at, w.seen_at)::date <@ period
+           ) work
+           where m.project_id = $1 and (m.roles && array['annotator', 'adjudicator'] or m.roles = '{}' or submitted + unfinished > 0) order by u.name"#,
+        access.project.id,
+        day(&period.from)?,
+        day(&period.to)?
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+pub fn as_csv(people: &[PersonWork]) -> Result<Vec<u8>> {
+    let mut csv = csv::Writer::from_writer("\u{feff}".as_bytes().to_vec());
+    for person in people {
+        let row = PersonWork { name: sheets::guarded(person.name.clone()), email: sheets::guarded(person.email.clone()), ..*person };
+        csv.serialize(row).map_err(anyhow::Error::from)?;
+    }
+    Ok(csv.into_inner().map_err(|error| error.into_error())?)
+}

@@ -1,0 +1,73 @@
+//! Metrics computed from a file.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, json};
+
+use super::output::{Output, fraction, table};
+use crate::error::{Error, Result};
+use crate::metrics::agreement::agreement;
+use crate::text::keys::folded;
+use crate::text::records::{Input, take_text};
+use crate::text::tables::Rows;
+
+#[derive(clap::Subcommand)]
+pub enum Metric {
+    /// Krippendorff's alpha and Cohen's kappa, from a table with the columns item, annotator and label.
+    Agreement {
+        file: PathBuf,
+        /// Give kappa for pairs with at least this many items in common. By default 100, or 1 if no pair has 100.
+        #[arg(long, value_name = "N")]
+        min_items: Option<u64>,
+    },
+}
+
+impl Metric {
+    pub fn run(self, out: Output) -> Result<()> {
+        let Self::Agreement { file, min_items } = self;
+        let found = agreement(ratings(&file)?.into_iter().map(|((item, annotator), (label, _))| (item, annotator, label)));
+        let least = min_items.unwrap_or(if found.pairs.iter().any(|pair| pair.items >= 100) { 100 } else { 1 });
+        let pairs: Vec<_> = found.pairs.iter().filter(|pair| pair.items >= least).collect();
+        let cohen = pairs.iter().map(|pair| (format!("{} {}", pair.first, pair.second), json!({"items": pair.items, "kappa": pair.kappa, "raw": pair.raw})));
+        let positive = found.labels.iter().map(|label| (label.label.clone(), json!(label.positive)));
+        let result = json!({
+            "krippendorff_alpha": found.krippendorff_alpha, "cohen": cohen.collect::<Map<_, _>>(), "items": found.items, "raw": found.raw,
+            "positive": positive.collect::<Map<_, _>>(), "pairs_with_too_few_items": found.pairs.len() - pairs.len(),
+        });
+        out.print(&result, |_| {
+            let rows = pairs.iter().map(|pair| vec![pair.first.clone(), pair.second.clone(), pair.items.to_string(), fraction(pair.raw), fraction(pair.kappa)]);
+            format!(
+                "Items with two or more labels: {}\nRaw agreement: {}\nKrippendorff's alpha: {}\n\nPairs with {least} or more items in common:\n{}",
+                found.items,
+                fraction(found.raw),
+                fraction(found.krippendorff_alpha),
+                table(&["Annotator", "Annotator", "Items", "Raw", "Kappa"], 2, rows)
+            )
+        })
+    }
+}
+
+/// By item and annotator: the label and its line. An empty label is no rating.
+type Ratings = std::collections::BTreeMap<(String, String), (String, usize)>;
+
+fn ratings(file: &Path) -> Result<Ratings> {
+    const COLUMNS: [&str; 3] = ["item", "annotator", "label"];
+    let mut rows = Rows::new(Input::file(file)?, &|column| COLUMNS.contains(&folded(column).as_str()))?;
+    let mut ratings = Ratings::new();
+    // "Fine" and "fine" are one label, under the spelling that came first.
+    let mut spellings = HashMap::new();
+    while let Some(mut row) = rows.next().transpose()? {
+        let place = rows.place(row.line);
+        let mut cell = |name| Ok::<_, Error>(take_text(&mut row.object, name)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()));
+        let (Some(item), Some(annotator), label) = (cell("item")?, cell("annotator")?, cell("label")?) else {
+            return Err(Error::invalid("a row needs the columns item, annotator and label.").at(place));
+        };
+        let Some(label) = label else { continue };
+        let label: String = spellings.entry(label.to_lowercase()).or_insert(label).clone();
+        if let Some((_, line)) = ratings.insert((item, annotator), (label.clone(), row.line)).filter(|(earlier, _)| *earlier != label) {
+            return Err(Error::invalid(format!("line {line} gives another label for the same item and annotator.")).at(place));
+        }
+    }
+    if ratings.is_empty() { Err(Error::invalid("no row has an item, an annotator and a label.").at(file.display())) } else { Ok(ratings) }
+}

@@ -1,0 +1,117 @@
+//! The command line. Results go to standard output, and everything else to standard error.
+
+mod data;
+mod import;
+mod metric;
+mod output;
+mod segment;
+mod serve;
+mod site;
+mod user;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use sqlx::PgPool;
+use tracing_subscriber::EnvFilter;
+
+use crate::config::Config;
+use crate::db::Database;
+use crate::error::Result;
+use crate::text::pdf_process;
+use output::Output;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8470";
+
+/// Blind expert labelling of peer reviews, and leaderboards of language models against the labels.
+///
+/// Data goes to the Postgres at DATABASE_URL or, without it, to a private one in SECONDREAD_DATA.
+#[derive(Parser)]
+#[command(name = "secondread", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON.
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the web server and a worker.
+    Serve(serve::Serve),
+    /// Run background jobs only.
+    Worker,
+    /// Import papers and reviews, creating the project if need be.
+    Import(import::Import),
+    /// Export gold labels.
+    Export(data::Export),
+    /// Count a project's gold.
+    Stats(data::Stats),
+    /// Score a prediction file and put it on the leaderboard.
+    Score(data::Score),
+    /// Cut text, or JSON Lines of {"text": ...}, into sentences. Needs no database.
+    Segment { file: PathBuf },
+    /// Compute a metric from a file. Needs no database.
+    #[command(subcommand)]
+    Metric(metric::Metric),
+    /// Manage accounts.
+    #[command(subcommand)]
+    User(user::UserCommand),
+    /// Write the whole site to one file. Safe while it runs.
+    Backup { file: PathBuf },
+    /// Read a backup into a new, empty site.
+    Restore { file: PathBuf },
+    #[command(name = pdf_process::COMMAND, hide = true)]
+    ReadPdf,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,secondread=info".into());
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false).init();
+    // An import holds each of its PDFs open.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most.min(10_240), most));
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            eprintln!("error: {}", output::printable(&error.to_string()));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+async fn run(cli: Cli) -> Result<()> {
+    let out = Output { json: cli.json };
+    match cli.command {
+        Command::Serve(command) => command.run().await,
+        Command::Worker => serve::worker().await,
+        Command::Import(command) => with_database(async |db, config| command.run(db, config, out).await).await,
+        Command::Export(command) => with_database(async |db, _| command.run(db).await).await,
+        Command::Stats(command) => with_database(async |db, _| command.run(db, out).await).await,
+        Command::Score(command) => with_database(async |db, _| command.run(db, out).await).await,
+        Command::Backup { file } => with_database(async |db, _| site::backup(db, &file, out).await).await,
+        Command::Restore { file } => with_database(async |db, _| site::restore(db, &file, out).await).await,
+        Command::Segment { file } => segment::run(&file, out),
+        Command::ReadPdf => pdf_process::serve(),
+        Command::Metric(command) => command.run(out),
+        Command::User(command) => with_database(async |db, config| command.run(db, config, out).await).await,
+    }
+}
+
+/// Ctrl-C ends the work, which rolls back, and still stops the private Postgres.
+async fn with_database(work: impl AsyncFnOnce(&PgPool, &Config) -> Result<()>) -> Result<()> {
+    let stop = serve::stop_signal()?;
+    let config = Config::from_env(DEFAULT_ADDRESS)?;
+    let database = Database::open(&config).await?;
+    let outcome = stop.run_until_cancelled(work(&database.pool, &config)).await;
+    database.close().await;
+    outcome.unwrap_or_else(|| Err(anyhow::anyhow!("Interrupted.").into()))
+}

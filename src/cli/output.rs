@@ -1,0 +1,61 @@
+//! Printing a result as a table or as JSON.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    pub fn print<T: Serialize>(self, result: &T, as_text: impl FnOnce(&T) -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string(result)? } else { printable(&as_text(result)) };
+        Ok(writeln!(io::stdout(), "{text}")?)
+    }
+}
+
+/// Users' text must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// The first `labels` columns are text, and the rest are numbers.
+pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2)).set_cell_alignment(if index < labels { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    table.trim_fmt()
+}
+
+pub fn fraction(value: impl Into<Option<f64>>) -> String {
+    value.into().map_or("undefined".into(), |value| format!("{value:.4}"))
+}
+
+/// As when the output goes to `head`.
+pub fn is_closed_pipe(error: &Error) -> bool {
+    matches!(error, Error::Internal(cause) if cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe))
+}
+
+/// The file appears only once it is complete, so a failure spoils no earlier one.
+pub async fn write_whole(path: &Path, write: impl AsyncFnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let failure = || format!("Could not write {}", path.display());
+    let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    if path.exists() && !path.is_file() {
+        // A device or a pipe cannot be replaced.
+        return write(&mut std::fs::File::create(&path).with_context(failure)?).await;
+    }
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path)).with_context(failure)?;
+    write(&mut draft).await?;
+    draft.persist(&path).map_err(io::Error::from).with_context(failure)?;
+    Ok(())
+}
+

@@ -1,0 +1,77 @@
+//! Connecting to Postgres and migrating it.
+
+pub mod backup;
+mod binaries;
+pub mod paging;
+pub mod private;
+pub mod queue;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection, PgPool};
+
+use crate::config::Config;
+use private::PrivatePostgres;
+
+static MIGRATOR: sqlx::migrate::Migrator = sqlx::migrate!();
+
+pub struct Database {
+    pub pool: PgPool,
+    /// Dropping it stops the server, unless another process still uses it.
+    private: Option<PrivatePostgres>,
+}
+
+impl Database {
+    pub async fn open(config: &Config) -> anyhow::Result<Self> {
+        let (options, private) = match &config.database_url {
+            Some(url) => (url.parse().context("DATABASE_URL is not a Postgres URL")?, None),
+            None => {
+                let private = PrivatePostgres::start(&config.data_folder).await?;
+                (private.options(), Some(private))
+            }
+        };
+        Ok(Self { pool: connect(options).await?, private })
+    }
+
+    /// Does `work`, and meanwhile restarts the private Postgres if it dies.
+    pub async fn while_alive<T>(&self, work: impl Future<Output = T>) -> T {
+        let Some(private) = &self.private else { return work.await };
+        tokio::select! {
+            outcome = work => outcome,
+            never = private.keep_alive() => match never {},
+        }
+    }
+
+    pub async fn close(self) {
+        // A connection that some task still holds must not keep the program alive.
+        let _ = tokio::time::timeout(Duration::from_secs(3), self.pool.close()).await;
+    }
+}
+
+/// A pool on a database that has been brought up to date.
+pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
+    let options = options.application_name("secondread").disable_statement_logging();
+    let mut migrator = options.connect().await.context("Could not connect to Postgres")?;
+    // Compiling a plan takes longer than running any of our queries.
+    let pool = PgPoolOptions::new()
+        .max_connections(16)
+        .acquire_timeout(Duration::from_secs(10))
+        .after_connect(|connection, _| {
+            Box::pin(async move { sqlx::raw_sql("set jit = off").execute(connection).await.map(drop) })
+        })
+        // A connection that was in use a moment ago is not worth a round trip to test.
+        .test_before_acquire(false)
+        .before_acquire(|connection, state| {
+            Box::pin(async move { Ok(state.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
+        })
+        .connect_lazy_with(options);
+
+    // The lock lasts as long as the connection, and makes processes that start together take turns.
+    sqlx::raw_sql("set client_min_messages = warning; select pg_advisory_lock(0, 0)").execute(&mut migrator).await?;
+    MIGRATOR.run(&mut migrator).await.context("Could not migrate the database")?;
+    graphile_worker_migrations::migrate(pool.clone(), queue::SCHEMA).await.context("Could not set up the job queue")?;
+    migrator.close().await?;
+    Ok(pool)
+}

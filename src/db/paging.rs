@@ -1,0 +1,46 @@
+//! Long lists, a page at a time.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+const PAGE_SIZE: usize = 50;
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Listing {
+    /// Counts from 1. A page holds 50 items.
+    pub page: Option<u32>,
+    /// Words to search for, in lists of papers.
+    pub q: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Paged<T> {
+    pub items: Vec<T>,
+    pub page: u32,
+    /// Whether there is a next page.
+    pub more: bool,
+}
+
+impl Listing {
+    /// One more than a page, to learn whether another follows.
+    pub const LIMIT: i64 = PAGE_SIZE as i64 + 1;
+
+    fn number(&self) -> u32 {
+        self.page.unwrap_or(1).clamp(1, 1_000_000)
+    }
+
+    pub fn offset(&self) -> i64 {
+        i64::from(self.number() - 1) * PAGE_SIZE as i64
+    }
+
+    pub fn search(&self) -> &str {
+        self.q.as_deref().unwrap_or_default().trim()
+    }
+
+    pub fn paged<T>(&self, mut items: Vec<T>) -> Paged<T> {
+        let more = items.len() > PAGE_SIZE;
+        items.truncate(PAGE_SIZE);
+        Paged { items, page: self.number(), more }
+    }
+}

@@ -1,0 +1,127 @@
+//! The worker. Each job calls one feature function, which must be safe to repeat.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
+use serde::{Deserialize, Serialize};
+use sqlx::PgPool;
+use tokio_util::sync::CancellationToken;
+
+use crate::accounts::mail::{self, Mailer};
+use crate::annotation::{import_jobs, reminders};
+use crate::config::Config;
+use crate::critique::runs;
+use crate::db::queue::{self, Attempt};
+use crate::error::{Error, Result};
+
+/// What jobs need besides the database.
+#[derive(Clone)]
+struct Tools {
+    config: Config,
+    mailer: Option<Arc<Mailer>>,
+}
+
+impl Tools {
+    fn of(job: &WorkerContext) -> &Self {
+        job.get_ext().expect("every worker is given its tools")
+    }
+}
+
+impl std::fmt::Debug for Tools {
+    /// They hold passwords.
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Tools")
+    }
+}
+
+/// Runs jobs until `stop`.
+pub async fn work(db: PgPool, config: Config, stop: CancellationToken) -> anyhow::Result<()> {
+    let tools = Tools { config: config.clone(), mailer: config.smtp.as_ref().map(Mailer::new).transpose()?.map(Arc::new) };
+    let mut options = WorkerOptions::default()
+        .pg_pool(db.clone())
+        .schema(queue::SCHEMA)
+        .concurrency(4)
+        // Without heartbeats, the job of a worker that crashed would stay locked for four hours.
+        .heartbeat_interval(Duration::from_secs(5))
+        .sweep_interval(Duration::from_secs(10))
+        .sweep_threshold(Duration::from_secs(30))
+        .recovery_delay(Duration::ZERO)
+        .listen_os_shutdown_signals(false)
+        .shutdown_signal(stop.cancelled_owned())
+        .shutdown_grace_period(Duration::from_secs(2))
+        .shutdown_interrupted_job_retry_delay(Duration::ZERO)
+        .define_job::<Run>()
+        .define_job::<Import>();
+    if tools.mailer.is_some() {
+        options = options.define_job::<SendMail>();
+    }
+    let worker = options.add_extension(tools).init().await?;
+    tokio::select! {
+        ended = worker.run() => Ok(ended?),
+        never = remind_hourly(&db, &config), if config.smtp.is_some() => never,
+    }
+}
+
+async fn remind_hourly(db: &PgPool, config: &Config) -> anyhow::Result<()> {
+    loop {
+        if let Err(error) = reminders::send_scheduled(db, config).await {
+            tracing::error!("Could not queue reminders: {error}");
+        }
+        tokio::time::sleep(Duration::from_secs(3600)).await;
+    }
+}
+
+/// Our own faults go back to the queue, which tries again a few times. Bad input, or the last try, ends the work.
+async fn settle(job: &WorkerContext, outcome: Result<()>, give_up: impl AsyncFnOnce(Error) -> Result<()>) -> Result<()> {
+    let Err(error) = outcome else { return Ok(()) };
+    if error.is_internal() {
+        tracing::error!("A job failed: {error}");
+        if i32::from(*job.job().attempts()) < queue::MOST_ATTEMPTS {
+            return Err(error);
+        }
+    }
+    give_up(error).await
+}
+
+#[derive(Serialize, Deserialize)]
+struct Run(Attempt);
+
+impl TaskHandler for Run {
+    const IDENTIFIER: &'static str = runs::TASK;
+
+    async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
+        let db = job.pg_pool().clone();
+        let outcome = runs::execute(&db, self.0).await;
+        settle(&job, outcome, async move |error| runs::fail(&db, self.0, &error).await).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Import(Attempt);
+
+impl TaskHandler for Import {
+    const IDENTIFIER: &'static str = import_jobs::TASK;
+
+    async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
+        let db = job.pg_pool().clone();
+        let outcome = import_jobs::execute(&db, &Tools::of(&job).config, self.0).await;
+        settle(&job, outcome, async move |error| import_jobs::fail(&db, self.0, &error).await).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct SendMail {
+    id: i64,
+}
+
+impl TaskHandler for SendMail {
+    const IDENTIFIER: &'static str = mail::TASK;
+
+    async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
+        let db = job.pg_pool().clone();
+        let mailer = Tools::of(&job).mailer.clone().expect("this job is defined only with a mailer");
+        let outcome = mailer.send(&db, self.id).await.map_err(Error::from);
+        settle(&job, outcome, async move |_| mail::discard(&db, self.id).await).await
+    }
+}

@@ -1,0 +1,189 @@
+//! What handlers take from a request. A refusal is always one of our errors.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+use axum::extract::{FromRequest, FromRequestParts, Multipart, OptionalFromRequestParts, RawPathParams, Request};
+use axum::http::{HeaderMap, StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::App;
+use crate::accounts::User;
+use crate::accounts::access::{Access, Via};
+use crate::accounts::credentials::{self, Identity};
+use crate::error::{Error, Result};
+
+pub const LOGIN_COOKIE: &str = "secondread_login";
+pub const MOST_UPLOAD_BYTES: usize = 128 << 20;
+const MOST_JSON_BYTES: usize = 4 << 20;
+
+impl OptionalFromRequestParts<App> for Identity {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Option<Self>> {
+        let secret = match request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
+            _ => CookieJar::from_headers(&request.headers).get(LOGIN_COOKIE).map(|cookie| cookie.value().to_owned()),
+        };
+        let Some(secret) = secret else { return Ok(None) };
+        // An open tab says whose work it holds, since someone else may have signed in in another tab.
+        let expected = |identity: &Identity| request.headers.get("x-account").is_none_or(|id| *id == identity.user.id.to_string());
+        Ok(credentials::identify(&app.db, &secret).await?.filter(expected))
+    }
+}
+
+impl FromRequestParts<App> for Identity {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self> {
+        Option::<Self>::from_request_parts(request, app).await?.ok_or(Error::Unauthorized("Sign in to go on."))
+    }
+}
+
+impl FromRequestParts<App> for User {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self> {
+        Ok(<Identity as FromRequestParts<App>>::from_request_parts(request, app).await?.user)
+    }
+}
+
+/// The caller's standing in the project that the path's first part names: `{project}`, `{bundle}` or `{assignment}`.
+impl FromRequestParts<App> for Access {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self> {
+        let user = User::from_request_parts(request, app).await?;
+        let parts = path_parts(request).await?;
+        let via = match parts.iter().next() {
+            Some(("project", slug)) => Via::Slug(slug),
+            Some(("bundle", id)) => Via::Bundle(parsed(id)?),
+            Some(("assignment", id)) => Via::Assignment(parsed(id)?),
+            _ => return Err(anyhow::anyhow!("The route names no project.").into()),
+        };
+        Self::find(&app.db, Some(user), via).await
+    }
+}
+
+async fn path_parts(request: &mut Parts) -> Result<RawPathParams> {
+    RawPathParams::from_request_parts(request, &()).await.map_err(|_| Error::not_found("address"))
+}
+
+fn parsed<T: FromStr>(part: &str) -> Result<T> {
+    part.parse().map_err(|_| Error::not_found("address"))
+}
+
+/// The variable part of the path with this number, from 0.
+pub struct Part<T, const N: usize = 0>(pub T);
+
+impl<T: FromStr, const N: usize> FromRequestParts<App> for Part<T, N> {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self> {
+        parsed(path_parts(request).await?.iter().nth(N).map_or("", |(_, part)| part)).map(Self)
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self> {
+        axum::extract::Query::try_from_uri(&request.uri).map(|query| Self(query.0)).map_err(|refusal| Error::invalid(refusal.body_text()))
+    }
+}
+
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Json<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &App) -> Result<Self> {
+        refuse_over(request.headers(), MOST_JSON_BYTES)?;
+        let body = axum::body::to_bytes(request.into_body(), MOST_JSON_BYTES).await.map_err(|_| too_large(MOST_JSON_BYTES))?;
+        let body: &[u8] = if body.is_empty() { b"{}" } else { &body };
+        axum::Json::from_bytes(body).map(|json| Self(json.0)).map_err(|refusal| Error::invalid(refusal.body_text()))
+    }
+}
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        axum::Json(self.0).into_response()
+    }
+}
+
+/// A multipart form. Empty fields are left out.
+#[derive(Default)]
+pub struct Upload {
+    /// Names and contents of the parts called `file`.
+    pub files: Vec<(String, Vec<u8>)>,
+    pub fields: HashMap<String, String>,
+}
+
+impl Upload {
+    pub fn one_file(&mut self) -> Result<(String, Vec<u8>)> {
+        self.files.pop().filter(|_| self.files.is_empty()).ok_or_else(|| Error::invalid("Send one file, in the field \"file\"."))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        match self.fields.get(name).map(|value| value.trim().to_lowercase()).as_deref() {
+            None | Some("false" | "0") => Ok(false),
+            Some("true" | "on" | "1") => Ok(true),
+            Some(_) => Err(Error::invalid(format!("\"{name}\" is true or false."))),
+        }
+    }
+}
+
+impl FromRequest<App> for Upload {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        refuse_over(request.headers(), MOST_UPLOAD_BYTES)?;
+        let mut form = <Multipart as FromRequest<App>>::from_request(request, app).await.map_err(|_| Error::invalid("Send this as multipart/form-data."))?;
+        let broken = |error: axum::extract::multipart::MultipartError| match error.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(MOST_UPLOAD_BYTES),
+            _ => Error::invalid(error.body_text()),
+        };
+        let mut upload = Self::default();
+        while let Some(part) = form.next_field().await.map_err(broken)? {
+            let (field, file_name) = (part.name().unwrap_or_default().to_owned(), part.file_name().unwrap_or_default().to_owned());
+            if field == "file" {
+                let content: Vec<u8> = part.bytes().await.map_err(broken)?.into();
+                // A browser sends a nameless, empty part where no file was chosen.
+                if !file_name.is_empty() || !content.is_empty() {
+                    upload.files.push((if file_name.is_empty() { field } else { file_name }, content));
+                }
+            } else {
+                let text = part.text().await.map_err(broken)?;
+                upload.fields.extend((!text.trim().is_empty()).then_some((field, text)));
+            }
+        }
+        Ok(upload)
+    }
+}
+
+/// Before any of the body is read.
+fn refuse_over(headers: &HeaderMap, most: usize) -> Result<()> {
+    let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if length.is_some_and(|length| length > most) { Err(too_large(most)) } else { Ok(()) }
+}
+
+fn too_large(most: usize) -> Error {
+    Error::TooLarge(format!("This request is over the limit of {} MiB.", most >> 20))
+}
+
+/// Starts a login, and gives the cookie that holds it.
+pub async fn sign_in(app: &App, user: &User, request: &HeaderMap) -> Result<CookieJar> {
+    let agent = request.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    // In this order, as each browser also names those that it descends from.
+    let first = |names: &[&'static str]| names.iter().copied().find(|name| agent.contains(name));
+    let (browser, system) = (first(&["Firefox", "Edg", "Chrome", "Safari"]), first(&["Android", "iPhone", "iPad", "Windows", "Mac", "Linux"]));
+    let device = format!("{} on {}", browser.unwrap_or("A program").replace("Edg", "Edge"), system.unwrap_or("an unknown system"));
+    let login = credentials::start_login(&app.db, user, &device).await?;
+    let lifetime = std::time::Duration::from_secs(credentials::LOGIN_DAYS as u64 * 86_400).try_into().expect("a month fits");
+    let cookie = Cookie::build((LOGIN_COOKIE, login.secret)).path("/").http_only(true).same_site(SameSite::Lax).max_age(lifetime);
+    Ok(CookieJar::new().add(cookie.secure(app.config.url.starts_with("https://"))))
+}

@@ -1,0 +1,86 @@
+//! The HTTP server. A handler parses, calls one feature function, and renders its result as JSON or as a page.
+//! Pages only read: their forms post to the JSON API, so every action has one route.
+
+mod api;
+mod assets;
+mod extract;
+mod failure;
+mod pages;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::{HeaderValue, Method, header};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use sqlx::PgPool;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::csrf::CsrfLayer;
+
+use crate::config::Config;
+use crate::error::Error;
+
+const API: &str = "/api/v1";
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self' data: blob:; font-src 'self' data: blob:; connect-src 'self'; worker-src 'self'; \
+    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+#[derive(Clone)]
+pub struct App {
+    db: PgPool,
+    config: Arc<Config>,
+}
+
+impl App {
+    pub fn new(db: PgPool, config: Config) -> Self {
+        Self { db, config: Arc::new(config) }
+    }
+}
+
+/// Every route, from the same two lists that the router is built from.
+pub fn routes() -> Vec<(Method, String)> {
+    let pages = pages::routes().into_iter().map(|(path, _)| (Method::GET, path.to_owned()));
+    pages.chain(api::routes().into_iter().map(|(method, path)| (method, format!("{API}{path}")))).collect()
+}
+
+fn router(app: App) -> Router {
+    let pages = pages::routes().into_iter().fold(Router::new(), |router, (path, handler)| router.route(path, handler));
+    pages
+        .fallback(async || Error::not_found("page"))
+        .layer(middleware::from_fn(pages::show_failure))
+        .nest(API, api::router().fallback(async || Error::not_found("route")))
+        .layer(DefaultBodyLimit::max(extract::MOST_UPLOAD_BYTES))
+        .layer(CsrfLayer::new().with_rejection_response(|_| Error::forbidden("This request came from another site.").into_response()))
+        .layer(CatchPanicLayer::custom(|_| Error::from(anyhow::anyhow!("A request panicked.")).into_response()))
+        .layer(middleware::map_response(protect))
+        .with_state(app)
+}
+
+async fn protect(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONTENT_SECURITY_POLICY));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // The addresses of secret links must not travel to other sites.
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}
+
+/// Serves until `stop`, then gives the requests in flight five seconds to finish.
+pub async fn serve(listener: TcpListener, app: App, stop: CancellationToken) -> anyhow::Result<()> {
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let service = router(app).into_make_service_with_connect_info::<SocketAddr>();
+    let deadline = async {
+        stop.cancelled().await;
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    };
+    tokio::select! {
+        ended = axum::serve(listener, service).with_graceful_shutdown(stop.clone().cancelled_owned()) => Ok(ended?),
+        () = deadline => Ok(()),
+    }
+}

@@ -1,0 +1,55 @@
+//! The pages of annotators and adjudicators.
+
+use axum::response::Redirect;
+
+use super::prelude::*;
+use crate::accounts::Access;
+use crate::annotation::adjudication::{self, Queue};
+use crate::annotation::desk::{self, Desk};
+use crate::annotation::meeting::{self, Meeting};
+use crate::annotation::offers::{self, OpenPaper, Work};
+use crate::annotation::workbench::{self, Workbench};
+use crate::corpus::guidelines::{self, Guidelines, Version};
+use crate::corpus::taxonomy::{self, ErrorType};
+use crate::corpus::terms::{self, Terms};
+
+/// Leads to the first page of the caller's menu.
+pub async fn front(frame: Frame) -> Redirect {
+    Redirect::to(&format!("{}/{}", frame.base(), frame.menu()[0].1[0].0))
+}
+
+pub async fn own_work(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
+    page!("work.html",
+        work: Work = offers::work(&app.db, &frame.access).await?,
+        papers: Paged<OpenPaper> = offers::open_papers(&app.db, &frame.access, &listing).await?,
+        listing: Listing = listing,
+        frame: Frame = frame,
+    )
+}
+
+pub async fn workbench(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Page {
+    let boot = workbench::view(&app.db, &access, id).await?;
+    page!("workbench.html", title: String = boot.context.title.clone(), boot: Workbench = boot)
+}
+
+pub async fn queue(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
+    page!("queue.html", queue: Queue = adjudication::queue(&app.db, &frame.access, &listing).await?, frame: Frame = frame)
+}
+
+pub async fn desk(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Page {
+    let boot = desk::view(&app.db, &access, id).await?;
+    page!("desk.html", title: String = boot.context.title.clone(), boot: Desk = boot)
+}
+
+pub async fn guidelines(app: State<App>, frame: Frame, Query(wanted): Query<Version>) -> Page {
+    page!("guidelines.html",
+        guidelines: Guidelines = guidelines::read(&app.db, &frame.access, wanted.version).await?,
+        types: Vec<ErrorType> = taxonomy::list(&app.db, frame.access.project.id).await?,
+        terms: Vec<Terms> = terms::list(&app.db, frame.access.project.id).await?,
+        frame: Frame = frame,
+    )
+}
+
+pub async fn meeting(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
+    page!("meeting.html", meeting: Meeting = meeting::disputes(&app.db, &frame.access, &listing).await?, frame: Frame = frame)
+}

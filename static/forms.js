@@ -1,0 +1,119 @@
+/**
+ * Sends a page's forms to the JSON API.
+ *
+ * `data-api="POST /path"` on a form, or on one of its buttons, names the route. Afterwards the page goes to `data-next`,
+ * fills in the form's `<template>` with the reply, or else reloads. `data-done` is a message to show then, and
+ * `data-confirm` a question to ask first. In `data-next` and `data-done`, `{name}` stands for a field of the reply.
+ */
+import { call } from "./api.js";
+
+const FLASH = "secondread-flash";
+
+/**
+ * A control's value: checkboxes that have a value make a list, and `data-json` marks a number or boolean.
+ * @param {HTMLInputElement} control
+ * @param {unknown[]} [list] The values so far under its name.
+ */
+function valueOf(control, list = []) {
+  const { type, value, checked, dataset } = control;
+  if (type === "checkbox") return control.hasAttribute("value") ? [...list, ...(checked ? [value] : [])] : checked;
+  if ("list" in dataset) return value.split(",").map((item) => item.trim()).filter(Boolean);
+  if (type === "number" || "json" in dataset) return value === "" ? null : JSON.parse(type === "number" ? String(Number(value)) : value);
+  return type === "date" ? value || null : value;
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} submitter
+ */
+function bodyOf(form, submitter) {
+  if (form.enctype === "multipart/form-data") return new FormData(form, submitter);
+  /** @type {Record<string, any>} */
+  const body = {};
+  for (const control of /** @type {HTMLInputElement[]} */ ([...form.elements])) {
+    if (!control.name || (control.type === "submit" && control !== submitter)) continue;
+    // `data-in` puts a value one level down.
+    const object = control.dataset.in ? (body[control.dataset.in] ??= {}) : body;
+    object[control.name] = valueOf(control, object[control.name]);
+  }
+  return body;
+}
+
+/** @type {(text: string, reply: any) => string} */
+const filled = (text, reply) => text.replace(/\{(\w+)\}/g, (_, name) => String(reply?.[name]));
+
+/** @type {(kind: string, text: string) => HTMLElement} */
+function notice(kind, text) {
+  const node = Object.assign(document.createElement("p"), { className: `notice outcome ${kind}`, textContent: text });
+  node.role = kind === "error" ? "alert" : "status";
+  return node;
+}
+
+/**
+ * @param {HTMLTemplateElement} template Its `data-field` elements get the reply's fields, a line for each item of a list.
+ * @param {any} reply
+ */
+function showReply(template, reply) {
+  const node = /** @type {HTMLElement} */ (template.content.firstElementChild?.cloneNode(true));
+  for (const slot of node.querySelectorAll("[data-field]")) {
+    slot.textContent = [reply].flat().map((item) => filled(slot.getAttribute("data-field") ?? "", item)).join("\n");
+  }
+  node.classList.add("outcome");
+  template.after(node);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const { api, confirm: question, next, done } = { ...form.dataset, ...event.submitter?.dataset };
+  if (!api) return;
+  event.preventDefault();
+  if (form.ariaBusy === "true" || (question && !confirm(question))) return;
+  const [method, path] = api.split(" ");
+  for (const old of document.querySelectorAll("p.outcome")) old.remove();
+  form.ariaBusy = "true";
+  try {
+    const reply = await call(method, path, method === "DELETE" ? undefined : bodyOf(form, event.submitter));
+    const template = form.querySelector("template");
+    if (template && !event.submitter?.dataset.api) {
+      showReply(template, reply);
+      form.reset();
+    } else {
+      if (done) sessionStorage.setItem(FLASH, filled(done, reply));
+      form.reset();
+      if (next) location.assign(filled(next, reply));
+      else location.reload();
+    }
+  } catch (error) {
+    const { status, message } = /** @type {import("./api.js").ApiError} */ (error);
+    const expired = status === 401 && path !== "/session";
+    const refusal = notice("error", expired ? "Your login has ended. Sign in again in another tab, then try once more." : message);
+    form.append(refusal);
+    refusal.scrollIntoView({ block: "nearest" });
+  }
+  form.ariaBusy = "false";
+});
+
+document.addEventListener("click", async ({ target }) => {
+  const button = /** @type {HTMLElement} */ (target).closest("[data-copy]");
+  const source = button?.parentElement?.querySelector("pre");
+  if (!button || !source) return;
+  getSelection()?.selectAllChildren(source);
+  // Only secure pages may write to the clipboard. Elsewhere the text is at least selected.
+  await navigator.clipboard?.writeText(source.textContent ?? "").then(() => (button.textContent = "Copied"));
+});
+
+/** Keeps the element marked `data-live` fresh for as long as the server marks it so. */
+async function refresh() {
+  const live = document.querySelector("[data-live]");
+  if (!live) return;
+  const page = await fetch(location.href).then((reply) => reply.text(), () => "");
+  const fresh = new DOMParser().parseFromString(page, "text/html").getElementById(live.id);
+  if (fresh && fresh.outerHTML !== live.outerHTML) live.replaceWith(fresh);
+  setTimeout(refresh, 700);
+}
+setTimeout(refresh, 300);
+
+const flash = sessionStorage.getItem(FLASH);
+sessionStorage.removeItem(FLASH);
+if (flash) document.body.append(notice("flash", flash));
+document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
