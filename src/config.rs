@@ -45,7 +45,8 @@ impl Config {
         );
         let smtp = match variable("SECONDREAD_SMTP_URL") {
             Some(url) => {
-                let from = variable("SECONDREAD_MAIL_FROM").context("SECONDREAD_SMTP_URL needs SECONDREAD_MAIL_FROM.")?;
+                let from =
+                    variable("SECONDREAD_MAIL_FROM").context("SECONDREAD_SMTP_URL needs SECONDREAD_MAIL_FROM.")?;
                 Some(Smtp { url, from })
             }
             None => None,

@@ -81,7 +81,9 @@ impl From<sqlx::Error> for Error {
         match (refusal.constraint().unwrap_or_default(), refusal.code().as_deref().unwrap_or_default()) {
             ("users_email_taken", _) => Self::conflict("An account with this address exists already."),
             ("projects_slug_taken", _) => Self::conflict("A project with this short name exists already."),
-            ("annotators_per_bundle_range" | "bundle_slots_range", _) => Self::invalid("A bundle takes 1 to 5 annotators."),
+            ("annotators_per_bundle_range" | "bundle_slots_range", _) => {
+                Self::invalid("A bundle takes 1 to 5 annotators.")
+            }
             ("weekly_quota_range", _) => Self::invalid("The weekly quota is 1 to 1,000 papers, or empty for none."),
             ("days_to_label_range", _) => Self::invalid("The time to label is 1 to 365 days, or empty for no limit."),
             ("pool_known", _) => Self::invalid("The group is \"any\", \"human\" or \"generated\"."),

@@ -81,7 +81,11 @@ impl Access {
             assignment
         );
         let found = row.fetch_optional(db).await?.map(|row| {
-            Self::new(Project { id: row.id, slug: row.slug, name: row.name, demo: row.demo }, user, row.roles.unwrap_or_default())
+            Self::new(
+                Project { id: row.id, slug: row.slug, name: row.name, demo: row.demo },
+                user,
+                row.roles.unwrap_or_default(),
+            )
         });
         found.filter(|access| !access.roles.is_empty()).ok_or_else(|| Error::not_found(thing))
     }
@@ -115,7 +119,11 @@ impl Access {
     }
 
     pub fn require(&self, role: Role) -> Result<()> {
-        if self.has(role) { Ok(()) } else { Err(Error::forbidden(format!("This needs the {} role in this project.", role.name()))) }
+        if self.has(role) {
+            Ok(())
+        } else {
+            Err(Error::forbidden(format!("This needs the {} role in this project.", role.name())))
+        }
     }
 
     /// Requires a role that a person holds, and gives their id.

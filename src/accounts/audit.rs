@@ -18,11 +18,23 @@ pub(super) async fn record_for_site(db: impl PgExecutor<'_>, actor: Option<&User
     write(db, None, actor, None, action).await
 }
 
-pub(super) async fn write(db: impl PgExecutor<'_>, project: Option<i64>, actor: Option<&User>, paper: Option<Uuid>, action: &str) -> Result<()> {
+pub(super) async fn write(
+    db: impl PgExecutor<'_>,
+    project: Option<i64>,
+    actor: Option<&User>,
+    paper: Option<Uuid>,
+    action: &str,
+) -> Result<()> {
     let actor = actor.map(|user| user.id);
-    sqlx::query!("insert into audit_log (project_id, user_id, paper_id, action) values ($1, $2, $3, $4)", project, actor, paper, action)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "insert into audit_log (project_id, user_id, paper_id, action) values ($1, $2, $3, $4)",
+        project,
+        actor,
+        paper,
+        action
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

@@ -21,7 +21,9 @@ pub async fn withheld(db: impl PgExecutor<'_>, access: &Access) -> Result<Vec<Uu
 }
 
 pub fn refusal() -> Error {
-    Error::forbidden("This touches a paper that you are labelling or adjudicating. It is withheld from you until that work is final.")
+    Error::forbidden(
+        "This touches a paper that you are labelling or adjudicating. It is withheld from you until that work is final.",
+    )
 }
 
 /// Held while a person is assigned or shown labels, so that the two cannot cross.

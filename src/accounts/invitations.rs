@@ -39,7 +39,9 @@ pub async fn invite(db: &PgPool, config: &Config, access: &Access, request: &Inv
     let mut tx = db.begin().await?;
     let mut invited = Vec::new();
     for email in addresses(&request.emails)? {
-        let link = links::create(&mut *tx, config, LinkKind::Invitation, Some(&email), Some((project.id, &request.roles))).await?;
+        let link =
+            links::create(&mut *tx, config, LinkKind::Invitation, Some(&email), Some((project.id, &request.roles)))
+                .await?;
         let body = format!("You are invited to {} as {roles}.\n\nJoin here within 14 days:\n\n{link}\n", project.name);
         let mailed = mail::queue(&mut tx, config, &email, &format!("Invitation to {}", project.name), &body).await?;
         audit::record(&mut *tx, access, None, &format!("Invited {email} as {roles}")).await?;
@@ -57,7 +59,8 @@ fn addresses(text: &str) -> Result<Vec<String>> {
         if !line.contains('@') {
             return Err(Error::invalid(format!("{:?} holds no e-mail address.", line.trim())).at(place));
         }
-        for word in line.split(|c: char| c.is_whitespace() || ",;<>\"()".contains(c)).filter(|word| word.contains('@')) {
+        for word in line.split(|c: char| c.is_whitespace() || ",;<>\"()".contains(c)).filter(|word| word.contains('@'))
+        {
             let address = users::address(word.trim_start_matches("mailto:")).map_err(|error| error.at(&place))?;
             if !found.contains(&address) {
                 found.push(address);

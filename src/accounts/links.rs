@@ -77,7 +77,8 @@ pub async fn mail_reset(db: &PgPool, config: &Config, email: &str, client: IpAdd
     let mut tx = db.begin().await?;
     if users::find(&mut *tx, &email).await?.is_some() {
         let link = create(&mut *tx, config, LinkKind::Reset, Some(&email), None).await?;
-        let body = format!("Choose a new password here within a day:\n\n{link}\n\nIf you did not ask for this, ignore it.\n");
+        let body =
+            format!("Choose a new password here within a day:\n\n{link}\n\nIf you did not ask for this, ignore it.\n");
         mail::queue(&mut tx, config, &email, "Your Second Read password", &body).await?;
     }
     Ok(tx.commit().await?)
@@ -147,7 +148,13 @@ pub async fn redeem(db: &PgPool, secret: &str, form: &LinkForm, signed_in: Optio
     Ok(user)
 }
 
-async fn accept(tx: &mut PgConnection, link: &Link, form: &LinkForm, existing: Option<User>, signed_in: Option<User>) -> Result<User> {
+async fn accept(
+    tx: &mut PgConnection,
+    link: &Link,
+    form: &LinkForm,
+    existing: Option<User>,
+    signed_in: Option<User>,
+) -> Result<User> {
     let (Some(email), Some(project)) = (&link.email, link.project_id) else {
         return Err(Error::not_found("invitation"));
     };

@@ -13,7 +13,8 @@ pub async fn hash(password: &str) -> Result<String> {
         return Err(Error::invalid("Choose a password of at least 10 characters."));
     }
     let password = password.to_owned();
-    let hash = in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
+    let hash =
+        in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
     hash.map_err(|error| anyhow::anyhow!("Could not hash a password: {error}").into())
 }
 

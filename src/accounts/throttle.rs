@@ -13,7 +13,11 @@ pub struct Attempt(Vec<(Vec<u8>, i32)>);
 impl Attempt {
     /// The tight limit is per client, so that a stranger cannot cheaply lock someone out.
     pub fn password(email: &str, client: IpAddr) -> Self {
-        Self::new([(format!("pair {client} {email}"), 10), (format!("client {client}"), 200), (format!("email {email}"), 100)])
+        Self::new([
+            (format!("pair {client} {email}"), 10),
+            (format!("client {client}"), 200),
+            (format!("email {email}"), 100),
+        ])
     }
 
     pub fn reset_mail(email: &str, client: IpAddr) -> Self {

@@ -37,7 +37,13 @@ pub fn address(email: &str) -> Result<String> {
 }
 
 /// Without a password, the account is entered through a link.
-pub async fn create(tx: &mut PgConnection, email: &str, name: &str, password: Option<&str>, site_admin: bool) -> Result<User> {
+pub async fn create(
+    tx: &mut PgConnection,
+    email: &str,
+    name: &str,
+    password: Option<&str>,
+    site_admin: bool,
+) -> Result<User> {
     let (email, name) = (address(email)?, required("name", name, 200)?);
     let hash = match password {
         Some(password) => Some(passwords::hash(password).await?),
@@ -58,7 +64,9 @@ pub async fn create(tx: &mut PgConnection, email: &str, name: &str, password: Op
 
 pub async fn find(db: impl PgExecutor<'_>, email: &str) -> Result<Option<User>> {
     let email = email.trim().to_lowercase();
-    Ok(sqlx::query_as!(User, "select id, email, name, site_admin from users where email = $1", email).fetch_optional(db).await?)
+    Ok(sqlx::query_as!(User, "select id, email, name, site_admin from users where email = $1", email)
+        .fetch_optional(db)
+        .await?)
 }
 
 pub async fn check_password(db: &PgPool, email: &str, password: &str, client: IpAddr) -> Result<Option<User>> {
@@ -79,7 +87,13 @@ pub struct PasswordChange {
     pub new_password: String,
 }
 
-pub async fn change_password(db: &PgPool, user: &User, change: &PasswordChange, login: Uuid, client: IpAddr) -> Result<()> {
+pub async fn change_password(
+    db: &PgPool,
+    user: &User,
+    change: &PasswordChange,
+    login: Uuid,
+    client: IpAddr,
+) -> Result<()> {
     if check_password(db, &user.email, &change.current_password, client).await?.is_none() {
         return Err(Error::invalid("The current password is wrong."));
     }

@@ -64,7 +64,11 @@ pub async fn queue(db: &PgPool, access: &Access, listing: &Listing) -> Result<Qu
 
 /// A bundle that was reopened or handed back wants a look, even without a dispute.
 async fn undisputed(db: &PgPool, project: i64, user: i64) -> Result<Vec<Uuid>> {
-    let ids = sqlx::query_scalar!(r#"select id as "id!" from claimable_bundles($2, $1) where disputes = 0 and not locked"#, project, user);
+    let ids = sqlx::query_scalar!(
+        r#"select id as "id!" from claimable_bundles($2, $1) where disputes = 0 and not locked"#,
+        project,
+        user
+    );
     Ok(ids.fetch_all(db).await?)
 }
 

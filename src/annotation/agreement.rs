@@ -93,10 +93,13 @@ pub async fn measure(db: &PgPool, access: &Access) -> Result<TeamAgreement> {
 
 fn compute(submitted: &[Submitted], types: &[ErrorType], withheld_papers: usize) -> TeamAgreement {
     // A lone submission agrees with nobody, and counting its types would show its labels.
-    let bundles: Vec<&[Submitted]> = submitted.chunk_by(|a, b| a.bundle == b.bundle).filter(|bundle| bundle.len() > 1).collect();
+    let bundles: Vec<&[Submitted]> =
+        submitted.chunk_by(|a, b| a.bundle == b.bundle).filter(|bundle| bundle.len() > 1).collect();
     let ratings = || {
         let assignments = bundles.iter().enumerate().flat_map(|(bundle, all)| all.iter().map(move |one| (bundle, one)));
-        assignments.flat_map(|(bundle, one)| one.labels.iter().enumerate().map(move |(at, label)| ((bundle, at), one.user_id, *label)))
+        assignments.flat_map(|(bundle, one)| {
+            one.labels.iter().enumerate().map(move |(at, label)| ((bundle, at), one.user_id, *label))
+        })
     };
     let people: HashMap<i64, &str> = submitted.iter().map(|one| (one.user_id, one.name.as_str())).collect();
     let verdict = agreement(ratings().map(|(item, user, label)| (item, user, label > 0)));
@@ -111,17 +114,34 @@ fn compute(submitted: &[Submitted], types: &[ErrorType], withheld_papers: usize)
         positive: verdict.labels.iter().find(|found| found.label).and_then(|found| found.positive),
         verdict: measures(verdict, &people),
         error_type: measures(agreement(ratings().filter(|(.., label)| *label > 0)), &people),
-        per_type: per_type.iter().map(|found| LabelAgreement { label: name(found.label), ratings: found.ratings, positive: found.positive }).collect(),
+        per_type: per_type
+            .iter()
+            .map(|found| LabelAgreement { label: name(found.label), ratings: found.ratings, positive: found.positive })
+            .collect(),
         confusion_labels: order.iter().copied().map(name).collect(),
-        confusion: order.iter().map(|&a| order.iter().map(|&b| cells.get(&(a.min(b), a.max(b))).copied().unwrap_or(0)).collect()).collect(),
+        confusion: order
+            .iter()
+            .map(|&a| order.iter().map(|&b| cells.get(&(a.min(b), a.max(b))).copied().unwrap_or(0)).collect())
+            .collect(),
         upheld: upheld(&bundles),
         withheld_papers,
     }
 }
 
 fn measures<L>(found: Agreement<i64, L>, people: &HashMap<i64, &str>) -> Measures {
-    let named = |Pair { first, second, items, raw, kappa }| Pair { first: people[&first].into(), second: people[&second].into(), items, raw, kappa };
-    Measures { items: found.items, raw: found.raw, krippendorff_alpha: found.krippendorff_alpha, pairs: found.pairs.into_iter().map(named).collect() }
+    let named = |Pair { first, second, items, raw, kappa }| Pair {
+        first: people[&first].into(),
+        second: people[&second].into(),
+        items,
+        raw,
+        kappa,
+    };
+    Measures {
+        items: found.items,
+        raw: found.raw,
+        krippendorff_alpha: found.krippendorff_alpha,
+        pairs: found.pairs.into_iter().map(named).collect(),
+    }
 }
 
 fn upheld(bundles: &[&[Submitted]]) -> Vec<Upheld> {
@@ -130,11 +150,24 @@ fn upheld(bundles: &[&[Submitted]]) -> Vec<Upheld> {
         for one in *bundle {
             let Some(decided) = &one.decided else { continue };
             let (disputes, upheld) = people.entry((&one.name, one.user_id)).or_default();
-            for (at, label) in one.labels.iter().enumerate().filter(|(at, label)| bundle.iter().any(|other| other.labels.get(*at) != Some(label))) {
+            for (at, label) in one
+                .labels
+                .iter()
+                .enumerate()
+                .filter(|(at, label)| bundle.iter().any(|other| other.labels.get(*at) != Some(label)))
+            {
                 *disputes += 1;
                 *upheld += u64::from(decided[at] == Some(*label));
             }
         }
     }
-    people.into_iter().map(|((name, _), (disputes, upheld))| Upheld { name: name.into(), disputes, upheld, share: share(upheld, disputes) }).collect()
+    people
+        .into_iter()
+        .map(|((name, _), (disputes, upheld))| Upheld {
+            name: name.into(),
+            disputes,
+            upheld,
+            share: share(upheld, disputes),
+        })
+        .collect()
 }

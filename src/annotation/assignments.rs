@@ -58,10 +58,18 @@ pub struct Assigned {
 }
 
 /// The one way into a slot, for claims, admins and auto-assignment.
-pub(super) async fn place(tx: &mut PgConnection, access: &Access, person: &Standing, bundle: Uuid, due_on: Option<NaiveDate>) -> Result<Assigned> {
+pub(super) async fn place(
+    tx: &mut PgConnection,
+    access: &Access,
+    person: &Standing,
+    bundle: Uuid,
+    due_on: Option<NaiveDate>,
+) -> Result<Assigned> {
     let bundle = bundles::lock(tx, access, bundle).await?;
     if sqlx::query_scalar!("select closed from papers where id = $1", bundle.paper_id).fetch_one(&mut *tx).await? {
-        return Err(Error::conflict("This paper is closed until an admin uploads the submission that its reviewers saw, or accepts a later version."));
+        return Err(Error::conflict(
+            "This paper is closed until an admin uploads the submission that its reviewers saw, or accepts a later version.",
+        ));
     }
     let barred = sqlx::query_scalar!(
         r#"select reason as "reason!" from barred_bundles($1, $2) where bundle_id = $3 order by reason limit 1"#,
@@ -92,7 +100,10 @@ pub(super) async fn place(tx: &mut PgConnection, access: &Access, person: &Stand
         person.id,
         due_on
     );
-    let id = id.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::conflict("This bundle has all the annotators that it takes."))?;
+    let id = id
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or_else(|| Error::conflict("This bundle has all the annotators that it takes."))?;
     bundle.refresh(tx).await?;
     audit::record(tx, access, Some(bundle.paper_id), &format!("Assigned {}", person.name)).await?;
     Ok(Assigned { id })
@@ -117,9 +128,14 @@ pub async fn assign(db: &PgPool, access: &Access, bundle: Uuid, new: &NewAssignm
 
 pub async fn set_due_date(db: &PgPool, access: &Access, assignment: Uuid, due_on: Option<NaiveDate>) -> Result<()> {
     access.require(Role::Admin)?;
-    sqlx::query!("update assignments set due_on = $3 where id = $1 and project_id = $2", assignment, access.project.id, due_on)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "update assignments set due_on = $3 where id = $1 and project_id = $2",
+        assignment,
+        access.project.id,
+        due_on
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
@@ -194,10 +210,17 @@ pub async fn declare_conflict(db: &PgPool, access: &Access, bundle: Uuid, confli
         access.require(Role::Admin)?;
     }
     let mut tx = db.begin().await?;
-    let person = sqlx::query!("select id, name from users join memberships on user_id = id where id = $1 and project_id = $2", user, access.project.id);
+    let person = sqlx::query!(
+        "select id, name from users join memberships on user_id = id where id = $1 and project_id = $2",
+        user,
+        access.project.id
+    );
     let person = person.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::not_found("member"))?;
     blindness::lock_person(&mut tx, person.id).await?;
-    let of_paper = sqlx::query!("select id, paper_id from bundles where paper_id = (select paper_id from bundles where id = $1) order by id", bundle);
+    let of_paper = sqlx::query!(
+        "select id, paper_id from bundles where paper_id = (select paper_id from bundles where id = $1) order by id",
+        bundle
+    );
     let of_paper = of_paper.fetch_all(&mut *tx).await?;
     for bundle in &of_paper {
         release(&mut tx, access, bundle.id, person.id).await?;
@@ -205,8 +228,11 @@ pub async fn declare_conflict(db: &PgPool, access: &Access, bundle: Uuid, confli
     let paper = of_paper.first().ok_or_else(|| Error::not_found("bundle"))?.paper_id;
     adjudication::drop_claims(&mut tx, access, person.id, Some(paper)).await?;
     let reason = limited("reason", conflict.reason.trim(), 2000)?;
-    sqlx::query!("insert into conflicts values ($1, $2, $3) on conflict do nothing", person.id, paper, reason).execute(&mut *tx).await?;
-    audit::record(&mut *tx, access, Some(paper), &format!("Declared a conflict of interest for {}", person.name)).await?;
+    sqlx::query!("insert into conflicts values ($1, $2, $3) on conflict do nothing", person.id, paper, reason)
+        .execute(&mut *tx)
+        .await?;
+    audit::record(&mut *tx, access, Some(paper), &format!("Declared a conflict of interest for {}", person.name))
+        .await?;
     Ok(tx.commit().await?)
 }
 

@@ -30,8 +30,11 @@ pub async fn run(db: &PgPool, access: &Access, request: &AutoAssignment) -> Resu
     let project = access.project.id;
     let people = Standing::load(&mut *db.acquire().await?, project, None).await?;
     // (load, a random tie-break, id, papers given now). The tie-break varies who is paired with whom.
-    let mut waiting: std::collections::BTreeSet<(i64, u32, i64, u32)> =
-        people.iter().filter(|person| !person.needs_practice).map(|person| (person.assigned, rand::random(), person.id, 0)).collect();
+    let mut waiting: std::collections::BTreeSet<(i64, u32, i64, u32)> = people
+        .iter()
+        .filter(|person| !person.needs_practice)
+        .map(|person| (person.assigned, rand::random(), person.id, 0))
+        .collect();
     let mut assigned = 0;
     while let Some((load, _, user, given)) = waiting.pop_first() {
         if request.per_person.is_none_or(|most| given < most) && give_one(db, access, user, request.due_on).await? {
@@ -52,7 +55,11 @@ async fn give_one(db: &PgPool, access: &Access, user: i64, due_on: Option<NaiveD
     let mut tx = db.begin().await?;
     let person = Standing::lock(&mut tx, access.project.id, user).await?;
     // The order of ids is random and the same for everyone, so the next person tends to complete the bundle.
-    let bundle = sqlx::query_scalar!(r#"select id as "id!" from offered_bundles($1, $2) order by started desc, id limit 1"#, user, access.project.id);
+    let bundle = sqlx::query_scalar!(
+        r#"select id as "id!" from offered_bundles($1, $2) order by started desc, id limit 1"#,
+        user,
+        access.project.id
+    );
     let Some(bundle) = bundle.fetch_optional(&mut *tx).await?.filter(|_| person.within_quota()) else {
         return Ok(false);
     };

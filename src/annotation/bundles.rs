@@ -36,7 +36,11 @@ pub async fn lock(tx: &mut PgConnection, access: &Access, id: Uuid) -> Result<Bu
 
 impl Bundle {
     pub fn require_unlocked(&self) -> Result<()> {
-        if self.locked { Err(Error::conflict("Adjudication of this bundle has started, so its labels stand.")) } else { Ok(()) }
+        if self.locked {
+            Err(Error::conflict("Adjudication of this bundle has started, so its labels stand."))
+        } else {
+            Ok(())
+        }
     }
 
     /// Derives the state from the assignments, after one of them has changed.
@@ -52,9 +56,14 @@ impl Bundle {
         } else {
             (if count.assigned == 0 { "open" } else { "labelling" }, 0)
         };
-        sqlx::query!("update bundles set state = $2, disputes = $3, fixed = fixed or $2 <> 'open' where id = $1", self.id, state, disputes)
-            .execute(tx)
-            .await?;
+        sqlx::query!(
+            "update bundles set state = $2, disputes = $3, fixed = fixed or $2 <> 'open' where id = $1",
+            self.id,
+            state,
+            disputes
+        )
+        .execute(tx)
+        .await?;
         Ok(())
     }
 }

@@ -37,7 +37,8 @@ pub struct LetteredLabel {
 /// The state of the caller's own bundle. Claiming it recorded that they see its labels.
 async fn own(db: &mut PgConnection, access: &Access, bundle: Uuid) -> Result<String> {
     let user = access.person(Role::Adjudicator)?;
-    let state = sqlx::query_scalar!("select state from bundles where id = $1 and adjudicator_id = $2 for share", bundle, user);
+    let state =
+        sqlx::query_scalar!("select state from bundles where id = $1 and adjudicator_id = $2 for share", bundle, user);
     state.fetch_optional(db).await?.ok_or_else(|| Error::not_found("bundle"))
 }
 
@@ -50,14 +51,30 @@ pub async fn view(db: &PgPool, access: &Access, bundle: Uuid) -> Result<Desk> {
     let (mut labels, mut disputes) = (Vec::new(), Vec::new());
     for segment in context.reviews.iter().flat_map(|review| &review.segments).map(|segment| segment.id) {
         for (index, label) in settlement.labels.remove(&segment).into_iter().flatten().enumerate() {
-            labels.push(LetteredLabel { letter: letter(index), segment, judgement: label.judgement, unsure: label.unsure, bulk: label.bulk });
+            labels.push(LetteredLabel {
+                letter: letter(index),
+                segment,
+                judgement: label.judgement,
+                unsure: label.unsure,
+                bulk: label.bulk,
+            });
         }
         if let Some(imported) = settlement.imported.get(&segment) {
-            labels.push(LetteredLabel { letter: IMPORTED.into(), segment, judgement: imported.judgement(), unsure: false, bulk: false });
+            labels.push(LetteredLabel {
+                letter: IMPORTED.into(),
+                segment,
+                judgement: imported.judgement(),
+                unsure: false,
+                bulk: false,
+            });
         }
         disputes.extend(disputed.contains(&segment).then_some(segment));
     }
-    let letters = if settlement.imported.is_empty() { (0..settlement.assignments.len()).map(letter).collect() } else { vec![IMPORTED.into()] };
+    let letters = if settlement.imported.is_empty() {
+        (0..settlement.assignments.len()).map(letter).collect()
+    } else {
+        vec![IMPORTED.into()]
+    };
     Ok(Desk { context, state, letters, labels, disputes, decisions: settlement.decisions.into_values().collect() })
 }
 
@@ -123,7 +140,9 @@ pub async fn history(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid) 
     own(db, access, bundle).await?;
     let settlement = Settlement::load(db, bundle).await?;
     let entry = |who: &str, version, judgement, note| HistoryEntry { who: who.into(), version, judgement, note };
-    let mut entries = Vec::from_iter(settlement.imported.get(&segment).map(|imported| entry(IMPORTED, 1, imported.judgement(), String::new())));
+    let mut entries = Vec::from_iter(
+        settlement.imported.get(&segment).map(|imported| entry(IMPORTED, 1, imported.judgement(), String::new())),
+    );
     for (index, assignment) in settlement.assignments.iter().enumerate() {
         let labels = sqlx::query_scalar!(
             r#"select to_jsonb(h) as "label!: Json<Versioned<Label>>" from label_history h where assignment_id = $1 and segment_id = $2 order by version"#,
@@ -131,9 +150,14 @@ pub async fn history(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid) 
             segment
         );
         let labels = labels.fetch_all(&mut *db).await?.into_iter();
-        entries.extend(labels.map(|Json(label)| entry(&letter(index), label.version, label.content.judgement, String::new())));
+        entries.extend(
+            labels.map(|Json(label)| entry(&letter(index), label.version, label.content.judgement, String::new())),
+        );
     }
     let decisions = decision_history(db, bundle, &[segment]).await?.into_iter();
-    entries.extend(decisions.map(|decision| entry("Adjudicator", decision.version, decision.content.judgement, decision.content.note)));
+    entries.extend(
+        decisions
+            .map(|decision| entry("Adjudicator", decision.version, decision.content.judgement, decision.content.note)),
+    );
     Ok(entries)
 }

@@ -49,7 +49,8 @@ pub async fn between(db: &PgPool, access: &Access, releases: &Between, listing: 
     access.require(Role::Admin)?;
     let mut disclosure = Disclosure::begin(db, access).await?;
     let tx = &mut *disclosure.tx;
-    let (from, to) = (GoldSet::open(tx, access, Some(&releases.from)).await?, GoldSet::open(tx, access, Some(&releases.to)).await?);
+    let (from, to) =
+        (GoldSet::open(tx, access, Some(&releases.from)).await?, GoldSet::open(tx, access, Some(&releases.to)).await?);
     let (old_names, new_names) = (from.type_names(&mut *tx).await?, to.type_names(&mut *tx).await?);
     let rows = sqlx::query!(
         r#"select bundle_id as "bundle_id!", title, before.id as "before?", after.id as "after?",
@@ -81,7 +82,8 @@ pub async fn between(db: &PgPool, access: &Access, releases: &Between, listing: 
             let mut old: Vec<_> = review.old_ids.iter().zip(review.old.iter()).collect();
             let mut changed = |before: Option<&FrozenSegment>, after: Option<&FrozenSegment>| {
                 if before.map(|segment| &segment.gold) != after.map(|segment| &segment.gold) {
-                    let (before, after) = (before.map(|one| one.shown(&old_names)), after.map(|one| one.shown(&new_names)));
+                    let (before, after) =
+                        (before.map(|one| one.shown(&old_names)), after.map(|one| one.shown(&new_names)));
                     segments.push(ChangedSegment { review: review.name.clone(), before, after });
                 }
             };
@@ -91,10 +93,19 @@ pub async fn between(db: &PgPool, access: &Access, releases: &Between, listing: 
             old.into_iter().for_each(|(_, before)| changed(Some(before), None));
         }
         shown.extend((!segments.is_empty()).then_some(row.bundle_id));
-        let change = if row.before.is_none() { "added" } else if row.after.is_none() { "removed" } else { "changed" };
+        let change = if row.before.is_none() {
+            "added"
+        } else if row.after.is_none() {
+            "removed"
+        } else {
+            "changed"
+        };
         bundles.push(ChangedBundle { title: row.title, reviews: row.reviews, change: change.into(), segments });
     }
-    let renamed = old_names.0.iter().filter_map(|(key, old)| Some([old.clone(), new_names.0.get(key).filter(|new| *new != old)?.clone()]));
+    let renamed = old_names
+        .0
+        .iter()
+        .filter_map(|(key, old)| Some([old.clone(), new_names.0.get(key).filter(|new| *new != old)?.clone()]));
     disclosure.commit(&shown).await?;
     Ok(Diff { bundles: listing.paged(bundles), renamed_types: renamed.collect(), withheld_papers: from.withheld.len() })
 }

@@ -65,10 +65,12 @@ pub async fn run(tx: &mut PgConnection, access: &Access, import: Import, watch: 
     while let Some(batch) = batches.recv().await {
         let stored = store.add(tx, batch).await?;
         check_repeated(tx, &stored.repeated).await?;
-        titles.extend(stored.bundles.chunk_by(|a, b| a.paper_id == b.paper_id).take(TITLES_SHOWN - titles.len()).map(|paper| {
-            let reviews: usize = paper.iter().map(|bundle| bundle.reviews.len()).sum();
-            format!("{} ({})", excerpt(&paper[0].title, 200), counted(reviews, "review"))
-        }));
+        titles.extend(stored.bundles.chunk_by(|a, b| a.paper_id == b.paper_id).take(TITLES_SHOWN - titles.len()).map(
+            |paper| {
+                let reviews: usize = paper.iter().map(|bundle| bundle.reviews.len()).sum();
+                format!("{} ({})", excerpt(&paper[0].title, 200), counted(reviews, "review"))
+            },
+        ));
         let gold: Vec<Snapshot> = stored.bundles.into_iter().filter(|bundle| bundle.labelled).map(snapshot).collect();
         if !gold.is_empty() {
             labelled = true;
@@ -76,7 +78,12 @@ pub async fn run(tx: &mut PgConnection, access: &Access, import: Import, watch: 
         }
     }
     let mut warnings = reader.await??;
-    warnings.extend(store.new_types.iter().map(|name| format!("The error type {name:?} was new to the project, and has been added.")));
+    warnings.extend(
+        store
+            .new_types
+            .iter()
+            .map(|name| format!("The error type {name:?} was new to the project, and has been added.")),
+    );
     let added = store.added;
     if added.reviews > 0 {
         let action = format!("Imported {} and {}", counted(added.papers, "paper"), counted(added.reviews, "review"));
@@ -90,7 +97,9 @@ pub async fn run(tx: &mut PgConnection, access: &Access, import: Import, watch: 
 fn read(import: Import, watch: &Watch, batches: &mpsc::Sender<Vec<Incoming>>) -> Result<Vec<String>> {
     let mut quirks = Quirks::default();
     let mut batch: Vec<Incoming> = Vec::new();
-    let send = |batch: &mut Vec<Incoming>| batches.blocking_send(std::mem::take(batch)).map_err(|_| Error::conflict("The import was given up."));
+    let send = |batch: &mut Vec<Incoming>| {
+        batches.blocking_send(std::mem::take(batch)).map_err(|_| Error::conflict("The import was given up."))
+    };
     let mut take = |Found { place, mut paper, pdf, nuls }| {
         if import.without_labels {
             paper.reviews.iter_mut().flat_map(|review| &mut review.segments).for_each(|segment| segment.gold = None);
@@ -116,21 +125,48 @@ struct Quirks(Vec<(&'static str, &'static str, usize, String)>);
 
 impl Quirks {
     fn note(&mut self, place: &str, paper: &Paper, nuls: usize, without_labels: bool) {
-        let golds = || paper.reviews.iter().flat_map(|review| &review.segments).filter_map(|segment| segment.gold.as_ref());
+        let golds =
+            || paper.reviews.iter().flat_map(|review| &review.segments).filter_map(|segment| segment.gold.as_ref());
         let unlabelled = paper.reviews.iter().filter(|review| !without_labels && review.segments[0].gold.is_none());
-        let revised = |review: &&Review| review.details.fields.get("version").is_some_and(|version| version == "after_rebuttal" || version == "unknown");
+        let revised = |review: &&Review| {
+            review
+                .details
+                .fields
+                .get("version")
+                .is_some_and(|version| version == "after_rebuttal" || version == "unknown")
+        };
         let found = [
             ("NUL character", "replaced with U+FFFD, as Postgres cannot store it", nuls),
-            ("deficient segment", "without an error type, kept so", golds().filter(|gold| gold.deficient && gold.error_type.is_none()).count()),
-            ("deficient segment", "without an explanation, kept so", golds().filter(|gold| gold.deficient && gold.explanations.is_empty()).count()),
-            ("fine segment", "with an error type, which is kept but not counted", golds().filter(|gold| !gold.deficient && gold.error_type.is_some()).count()),
-            ("paper", "neither accepted nor rejected, counted only under \"all\"", usize::from(paper.details.outcome().is_none())),
+            (
+                "deficient segment",
+                "without an error type, kept so",
+                golds().filter(|gold| gold.deficient && gold.error_type.is_none()).count(),
+            ),
+            (
+                "deficient segment",
+                "without an explanation, kept so",
+                golds().filter(|gold| gold.deficient && gold.explanations.is_empty()).count(),
+            ),
+            (
+                "fine segment",
+                "with an error type, which is kept but not counted",
+                golds().filter(|gold| !gold.deficient && gold.error_type.is_some()).count(),
+            ),
+            (
+                "paper",
+                "neither accepted nor rejected, counted only under \"all\"",
+                usize::from(paper.details.outcome().is_none()),
+            ),
             (
                 "paper",
                 "without the original submission, closed to labelling until you upload it or accept a later version",
                 usize::from(submissions::closed(&paper.details, &paper.body) && golds().next().is_none()),
             ),
-            ("review", "not known to be as written before the rebuttal, and exported with that fact", paper.reviews.iter().filter(revised).count()),
+            (
+                "review",
+                "not known to be as written before the rebuttal, and exported with that fact",
+                paper.reviews.iter().filter(revised).count(),
+            ),
             ("review", "without labels, left open for labelling", unlabelled.count()),
         ];
         for (noun, fate, count) in found.into_iter().filter(|(.., count)| *count > 0) {
@@ -142,13 +178,19 @@ impl Quirks {
     }
 
     fn warnings(self) -> Vec<String> {
-        self.0.into_iter().map(|(noun, fate, count, place)| format!("{} {fate} (first: {place}).", counted(count, noun))).collect()
+        self.0
+            .into_iter()
+            .map(|(noun, fate, count, place)| format!("{} {fate} (first: {place}).", counted(count, noun)))
+            .collect()
     }
 }
 
 /// A review that is there already must not bring labels that the project lacks: they would be dropped unseen.
 async fn check_repeated(tx: &mut PgConnection, repeated: &[(uuid::Uuid, String, Review)]) -> Result<()> {
-    let stored = sqlx::query!("select review_id, gold_hash from snapshot_reviews where review_id = any ($1)", &column(repeated, |(id, ..)| *id));
+    let stored = sqlx::query!(
+        "select review_id, gold_hash from snapshot_reviews where review_id = any ($1)",
+        &column(repeated, |(id, ..)| *id)
+    );
     let stored = stored.fetch_all(tx).await?;
     for (id, place, review) in repeated.iter().filter(|(.., review)| review.segments[0].gold.is_some()) {
         let hash = snapshots::gold_hash(review.segments.iter().filter_map(|segment| segment.gold.as_ref()));
@@ -162,7 +204,15 @@ async fn check_repeated(tx: &mut PgConnection, repeated: &[(uuid::Uuid, String, 
 
 fn snapshot(bundle: NewBundle) -> Snapshot {
     let NewBundle { id, paper_id, title, paper_details, body_key, reviews, .. } = bundle;
-    Snapshot { bundle_id: id, paper_id, imported: true, title, body_key, paper_details, reviews: reviews.into_iter().map(frozen).collect() }
+    Snapshot {
+        bundle_id: id,
+        paper_id,
+        imported: true,
+        title,
+        body_key,
+        paper_details,
+        reviews: reviews.into_iter().map(frozen).collect(),
+    }
 }
 
 fn frozen(new: IncomingReview) -> FrozenReview {
@@ -177,17 +227,31 @@ fn frozen(new: IncomingReview) -> FrozenReview {
         note: String::new(),
         labels: Vec::new(),
     });
-    FrozenReview { id: new.id, name: new.review.name, content_hash: new.content_hash, segment_ids, segments: segments.collect() }
+    FrozenReview {
+        id: new.id,
+        name: new.review.name,
+        content_hash: new.content_hash,
+        segment_ids,
+        segments: segments.collect(),
+    }
 }
 
 impl Imported {
     /// In a sentence or two that begin with `verb`.
     pub fn told(&self, verb: &str) -> String {
         let Added { papers, reviews, segments, reviews_already_present } = self.added;
-        let mut text = format!("{verb} {}, {} and {}.", counted(papers, "paper"), counted(reviews, "review"), counted(segments, "segment"));
+        let mut text = format!(
+            "{verb} {}, {} and {}.",
+            counted(papers, "paper"),
+            counted(reviews, "review"),
+            counted(segments, "segment")
+        );
         if reviews_already_present > 0 {
             text += &format!(" The project had {} already.", counted(reviews_already_present, "review"));
         }
-        text + &self.release.map(|release| format!(" The labels go into release {release}, as gold.")).unwrap_or_default()
+        text + &self
+            .release
+            .map(|release| format!(" The labels go into release {release}, as gold."))
+            .unwrap_or_default()
     }
 }

@@ -54,11 +54,19 @@ impl Settings {
     }
 }
 
-pub async fn start(db: &PgPool, access: &Access, settings: &Settings, files: &[(String, Vec<u8>)], apply: bool) -> Result<ImportJob> {
+pub async fn start(
+    db: &PgPool,
+    access: &Access,
+    settings: &Settings,
+    files: &[(String, Vec<u8>)],
+    apply: bool,
+) -> Result<ImportJob> {
     let user = access.person(Role::Admin)?;
     let name = match &settings.openreview {
         // The site's login may see forums that are closed to the public.
-        Some(selection) => users::require_site_admin(access.user.as_ref()).map(|()| format!("OpenReview: {}", selection.source))?,
+        Some(selection) => {
+            users::require_site_admin(access.user.as_ref()).map(|()| format!("OpenReview: {}", selection.source))?
+        }
         None if files.is_empty() => return Err(Error::invalid("Choose at least one file.")),
         None => files.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", "),
     };
@@ -74,7 +82,9 @@ pub async fn start(db: &PgPool, access: &Access, settings: &Settings, files: &[(
     );
     let attempt = attempt.fetch_one(&mut *tx).await?;
     for (position, (name, content)) in files.iter().enumerate() {
-        sqlx::query!("insert into import_files values ($1, $2, $3, $4)", attempt.id, position as i32, name, content).execute(&mut *tx).await?;
+        sqlx::query!("insert into import_files values ($1, $2, $3, $4)", attempt.id, position as i32, name, content)
+            .execute(&mut *tx)
+            .await?;
     }
     queue::enqueue(&mut tx, TASK, attempt).await?;
     tx.commit().await?;
@@ -123,7 +133,8 @@ async fn work(db: &PgPool, config: &Config, attempt: Attempt, watch: Arc<Watch>)
     let Some(job) = job.fetch_optional(db).await? else { return Ok(()) };
     let user = User { id: job.id, email: job.email, name: job.name, site_admin: job.site_admin };
     let access = Access::find(db, Some(user), Via::Slug(&job.slug)).await?;
-    let files = sqlx::query!("select name, content from import_files where import_id = $1 order by position", attempt.id);
+    let files =
+        sqlx::query!("select name, content from import_files where import_id = $1 order by position", attempt.id);
     let files = files.fetch_all(db).await?.into_iter().map(|file| Input::upload(file.name, file.content)).collect();
     let import = job.settings.0.prepare(db, config, files, &watch).await?;
 
@@ -236,7 +247,9 @@ pub async fn restart(db: &PgPool, access: &Access, id: Uuid, restart: &Restart) 
         restart.apply,
         restart.mapping.as_ref().map_or(json!({}), |mapping| json!({ "mapping": mapping }))
     );
-    let refusal = || Error::conflict("Only whoever sent an import can run it again, and only from its preview or after a failure.");
+    let refusal = || {
+        Error::conflict("Only whoever sent an import can run it again, and only from its preview or after a failure.")
+    };
     let attempt = attempt.fetch_optional(&mut *tx).await?.ok_or_else(refusal)?;
     queue::enqueue(&mut tx, TASK, attempt).await?;
     Ok(tx.commit().await?)
@@ -251,5 +264,9 @@ pub async fn cancel(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
         id,
         access.project.id
     );
-    cancelled.fetch_optional(db).await?.map(drop).ok_or_else(|| Error::conflict("This import has been applied already."))
+    cancelled
+        .fetch_optional(db)
+        .await?
+        .map(drop)
+        .ok_or_else(|| Error::conflict("This import has been applied already."))
 }

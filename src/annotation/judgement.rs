@@ -62,7 +62,8 @@ impl Judgement {
 
     /// Refuses what cannot be saved. An unfinished judgement can.
     pub fn check(&self) -> Result<()> {
-        if !self.deficient() && (self.error_type.is_some() || !self.explanation.is_empty() || !self.evidence.is_empty()) {
+        if !self.deficient() && (self.error_type.is_some() || !self.explanation.is_empty() || !self.evidence.is_empty())
+        {
             return Err(Error::invalid("Only a deficient sentence has an error type, an explanation or evidence."));
         }
         if self.evidence.len() > 20 {
@@ -90,6 +91,7 @@ pub fn require_complete(gaps: Vec<(Uuid, &str)>) -> Result<()> {
         return Ok(());
     }
     let message = format!("Not finished yet: {} left to complete.", counted(gaps.len(), "sentence"));
-    let segments: Vec<_> = gaps.iter().map(|(segment, missing)| json!({"segment": segment, "missing": missing})).collect();
+    let segments: Vec<_> =
+        gaps.iter().map(|(segment, missing)| json!({"segment": segment, "missing": missing})).collect();
     Err(Error::Incomplete { message, details: json!({ "segments": segments }) })
 }

@@ -67,7 +67,8 @@ pub async fn save(db: &PgPool, user: &User, assignment: Uuid, request: &LabelCha
         return Ok(saving::outcome(changes, &[], []));
     }
 
-    let own = sqlx::query!("select state, bundle_id from assignments where id = $1 and user_id = $2", assignment, user.id);
+    let own =
+        sqlx::query!("select state, bundle_id from assignments where id = $1 and user_id = $2", assignment, user.id);
     let own = own.fetch_optional(db).await?.ok_or_else(|| Error::not_found("assignment"))?;
     let history = sqlx::query_scalar!(
         r#"select to_jsonb(h) as "label!: Json<Versioned<Label>>" from label_history h

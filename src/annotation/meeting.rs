@@ -82,7 +82,12 @@ pub async fn disputes(db: &PgPool, access: &Access, listing: &Listing) -> Result
             groups.entry(group).or_default().push(SettledDispute { title: review.title.clone(), segment, labels });
         }
     }
-    let mut groups: Vec<_> = groups.into_iter().map(|(error_type, disputes)| DisputeGroup { error_type, disputes }).collect();
+    let mut groups: Vec<_> =
+        groups.into_iter().map(|(error_type, disputes)| DisputeGroup { error_type, disputes }).collect();
     groups.sort_by_key(|group| std::cmp::Reverse(group.disputes.len()));
-    Ok(Meeting { bundles: Paged { items: bundles.into_iter().map(|bundle| bundle.title).collect(), page, more }, groups, withheld_papers })
+    Ok(Meeting {
+        bundles: Paged { items: bundles.into_iter().map(|bundle| bundle.title).collect(), page, more },
+        groups,
+        withheld_papers,
+    })
 }

@@ -54,7 +54,8 @@ pub async fn work(db: &PgPool, access: &Access) -> Result<Work> {
         user
     );
     let assignments = assignments.fetch_all(&mut *db).await?;
-    let standing = Standing::load(db, access.project.id, Some(user)).await?.pop().ok_or_else(|| Error::not_found("project"))?;
+    let standing =
+        Standing::load(db, access.project.id, Some(user)).await?.pop().ok_or_else(|| Error::not_found("project"))?;
     Ok(Work {
         assignments,
         needs_practice: standing.needs_practice,
@@ -95,19 +96,26 @@ pub async fn claim(db: &PgPool, access: &Access, paper: Uuid) -> Result<Assigned
     let mut tx = db.begin().await?;
     let person = Standing::lock(&mut tx, access.project.id, user).await?;
     if !person.within_quota() {
-        return Err(Error::conflict("You have reached this project's weekly quota. More papers open to you as the week passes."));
+        return Err(Error::conflict(
+            "You have reached this project's weekly quota. More papers open to you as the week passes.",
+        ));
     }
     // Claims of one paper take turns, so each sees the slots that the last one left.
-    sqlx::query!("select from bundles where paper_id = $1 and project_id = $2 order by id for no key update", paper, access.project.id)
-        .execute(&mut *tx)
-        .await?;
+    sqlx::query!(
+        "select from bundles where paper_id = $1 and project_id = $2 order by id for no key update",
+        paper,
+        access.project.id
+    )
+    .execute(&mut *tx)
+    .await?;
     let bundle = sqlx::query_scalar!(
         r#"select id as "id!" from offered_bundles($1, $2) where paper_id = $3 order by started desc, random() limit 1"#,
         user,
         access.project.id,
         paper
     );
-    let gone = || Error::conflict("This paper is not open to you any more. Someone may have just taken the last place.");
+    let gone =
+        || Error::conflict("This paper is not open to you any more. Someone may have just taken the last place.");
     let bundle = bundle.fetch_optional(&mut *tx).await?.ok_or_else(gone)?;
     let assigned = assignments::place(&mut tx, access, &person, bundle, None).await?;
     tx.commit().await?;

@@ -42,7 +42,13 @@ pub async fn list(db: &PgPool, access: &Access, filter: &StateFilter, listing: &
     Ok(listing.paged(entries(db, access, None, filter, listing).await?))
 }
 
-async fn entries(db: &PgPool, access: &Access, id: Option<Uuid>, filter: &StateFilter, listing: &Listing) -> Result<Vec<BundleEntry>> {
+async fn entries(
+    db: &PgPool,
+    access: &Access,
+    id: Option<Uuid>,
+    filter: &StateFilter,
+    listing: &Listing,
+) -> Result<Vec<BundleEntry>> {
     access.require(Role::Admin)?;
     Ok(sqlx::query_as!(
         BundleEntry,
@@ -125,7 +131,16 @@ pub async fn detail(db: &PgPool, access: &Access, id: Uuid) -> Result<BundleDeta
         bundle.withheld
     );
     let (assignments, conflicts) = (assignments.fetch_all(db).await?, conflicts.fetch_all(db).await?);
-    Ok(BundleDetail { bundle, summary: row.summary, has_pdf: row.has_pdf, has_text: row.has_text, locked: row.locked, segments: row.segments, assignments, conflicts })
+    Ok(BundleDetail {
+        bundle,
+        summary: row.summary,
+        has_pdf: row.has_pdf,
+        has_text: row.has_text,
+        locked: row.locked,
+        segments: row.segments,
+        assignments,
+        conflicts,
+    })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -144,7 +159,10 @@ pub struct ReviewGold {
 pub async fn gold(db: &PgPool, access: &Access, id: Uuid) -> Result<BundleGold> {
     access.require(Role::Admin)?;
     let mut disclosure = Disclosure::begin(db, access).await?;
-    let bundle = sqlx::query!("select paper_id, snapshot_id, title from bundles b join papers p on p.id = b.paper_id where b.id = $1", id);
+    let bundle = sqlx::query!(
+        "select paper_id, snapshot_id, title from bundles b join papers p on p.id = b.paper_id where b.id = $1",
+        id
+    );
     let bundle = bundle.fetch_one(&mut *disclosure.tx).await?;
     disclosure.require_open(bundle.paper_id)?;
     let reviews = sqlx::query!(
@@ -155,6 +173,9 @@ pub async fn gold(db: &PgPool, access: &Access, id: Uuid) -> Result<BundleGold> 
     let reviews = reviews.fetch_all(&mut *disclosure.tx).await?;
     let names = TypeNames::current(&mut *disclosure.tx, access.project.id).await?;
     disclosure.commit(&[id]).await?;
-    let reviews = reviews.into_iter().map(|row| ReviewGold { name: row.name, segments: row.segments.iter().map(|segment| segment.shown(&names)).collect() });
+    let reviews = reviews.into_iter().map(|row| ReviewGold {
+        name: row.name,
+        segments: row.segments.iter().map(|segment| segment.shown(&names)).collect(),
+    });
     Ok(BundleGold { title: bundle.title, reviews: reviews.collect() })
 }

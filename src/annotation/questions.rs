@@ -18,7 +18,11 @@ pub struct Answer {
 }
 
 pub(super) async fn answers(db: &mut PgConnection, assignment: Uuid) -> Result<Vec<Answer>> {
-    let answers = sqlx::query_as!(Answer, "select segment_id as segment, question, answer from answers where assignment_id = $1 order by answered_at", assignment);
+    let answers = sqlx::query_as!(
+        Answer,
+        "select segment_id as segment, question, answer from answers where assignment_id = $1 order by answered_at",
+        assignment
+    );
     Ok(answers.fetch_all(db).await?)
 }
 
@@ -41,7 +45,11 @@ pub struct Questions {
 }
 
 pub(super) async fn count_open(db: &PgPool, access: &Access, withheld: &[Uuid]) -> Result<i64> {
-    let count = sqlx::query_scalar!(r#"select count(*) as "n!" from open_questions where project_id = $1 and paper_id <> all ($2)"#, access.project.id, withheld);
+    let count = sqlx::query_scalar!(
+        r#"select count(*) as "n!" from open_questions where project_id = $1 and paper_id <> all ($2)"#,
+        access.project.id,
+        withheld
+    );
     Ok(count.fetch_one(db).await?)
 }
 

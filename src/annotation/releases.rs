@@ -45,7 +45,9 @@ pub async fn find(db: impl PgExecutor<'_>, access: &Access, name: Option<&str>) 
 
 /// The numbers of a project's releases, newest first.
 pub async fn numbers(db: &PgPool, access: &Access) -> Result<Vec<i32>> {
-    Ok(sqlx::query_scalar!("select number from releases where project_id = $1 order by 1 desc", access.project.id).fetch_all(db).await?)
+    Ok(sqlx::query_scalar!("select number from releases where project_id = $1 order by 1 desc", access.project.id)
+        .fetch_all(db)
+        .await?)
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -59,7 +61,9 @@ pub async fn create(db: &PgPool, access: &Access, new: &NewRelease) -> Result<Re
     let mut tx = db.begin().await?;
     let release = cut(&mut tx, access, limited("note", new.note.trim(), 2000)?).await?;
     tx.commit().await?;
-    release.ok_or_else(|| Error::conflict("There is nothing to release: no bundle is final, or its paper is held by a report."))
+    release.ok_or_else(|| {
+        Error::conflict("There is nothing to release: no bundle is final, or its paper is held by a report.")
+    })
 }
 
 /// Releases the final bundles, if there are any. If they are those of the latest release, it gives that one.
@@ -71,7 +75,8 @@ pub(super) async fn cut(tx: &mut PgConnection, access: &Access, note: &str) -> R
            and paper_id not in (select paper_id from held_papers) order by hash, id",
         project
     );
-    let (ids, hashes): (Vec<i64>, Vec<Vec<u8>>) = snapshots.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.id, row.hash)).unzip();
+    let (ids, hashes): (Vec<i64>, Vec<Vec<u8>>) =
+        snapshots.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.id, row.hash)).unzip();
     if ids.is_empty() {
         return Ok(None);
     }
@@ -140,7 +145,12 @@ pub async fn list(db: &PgPool, access: &Access, listing: &Listing) -> Result<Rel
     );
     let pending = pending.fetch_one(db).await?;
     let releases = listing.paged(releases.fetch_all(db).await?);
-    Ok(Releases { releases, unreleased: pending.unreleased, held_papers: pending.held, withheld_papers: withheld.len() })
+    Ok(Releases {
+        releases,
+        unreleased: pending.unreleased,
+        held_papers: pending.held,
+        withheld_papers: withheld.len(),
+    })
 }
 
 /// The gold that a reader gets: a release or the bundles that are final now, less the papers withheld from them.
@@ -186,7 +196,13 @@ impl GoldSet {
 
     pub async fn type_names(&self, db: impl PgExecutor<'_>) -> Result<TypeNames> {
         let Some(release) = self.release_id() else { return TypeNames::current(db, self.project).await };
-        Ok(sqlx::query_scalar!(r#"select error_types as "names: Json<TypeNames>" from releases where id = $1"#, release).fetch_one(db).await?.0)
+        Ok(sqlx::query_scalar!(
+            r#"select error_types as "names: Json<TypeNames>" from releases where id = $1"#,
+            release
+        )
+        .fetch_one(db)
+        .await?
+        .0)
     }
 
     pub async fn reviews(&self, db: impl PgExecutor<'_>) -> Result<Vec<GoldReview>> {
@@ -195,7 +211,12 @@ impl GoldSet {
 }
 
 /// In an order that depends only on their content, with a paper's reviews together.
-pub async fn reviews(db: impl PgExecutor<'_>, project: i64, release: Option<i64>, withheld: &[Uuid]) -> Result<Vec<GoldReview>> {
+pub async fn reviews(
+    db: impl PgExecutor<'_>,
+    project: i64,
+    release: Option<i64>,
+    withheld: &[Uuid],
+) -> Result<Vec<GoldReview>> {
     Ok(sqlx::query_as!(
         GoldReview,
         r#"select r.id, f.snapshot_id, r.paper_id, p.outcome, r.origin, f.summary as "summary: _"

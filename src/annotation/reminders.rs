@@ -45,7 +45,10 @@ async fn send(db: &PgPool, config: &Config, project: Option<i64>, quiet_days: i3
     );
     let people = people.fetch_all(&mut *tx).await?;
     for person in &people {
-        let body = format!("These papers are waiting for your labels:\n\n{}\n\n{}/projects/{}/work\n", person.papers, config.url, person.slug);
+        let body = format!(
+            "These papers are waiting for your labels:\n\n{}\n\n{}/projects/{}/work\n",
+            person.papers, config.url, person.slug
+        );
         mail::queue(&mut tx, config, &person.email, &format!("Labels due in {}", person.name), &body).await?;
     }
     tx.commit().await?;

@@ -32,7 +32,10 @@ async fn require_open(db: &mut PgConnection, access: &Access, paper: Uuid) -> Re
 
 pub async fn view(db: &PgPool, access: &Access, bundle: Uuid) -> Result<Segmentation> {
     let db = &mut *db.acquire().await?;
-    let paper = sqlx::query!("select p.id, title from papers p join bundles b on b.paper_id = p.id where b.id = $1", bundle).fetch_one(&mut *db).await?;
+    let paper =
+        sqlx::query!("select p.id, title from papers p join bundles b on b.paper_id = p.id where b.id = $1", bundle)
+            .fetch_one(&mut *db)
+            .await?;
     require_open(db, access, paper.id).await?;
     Ok(Segmentation { title: paper.title, reviews: reading::reviews(db, bundle).await? })
 }
@@ -59,7 +62,9 @@ pub async fn recut(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid, re
     let bundle = bundles::lock(&mut tx, access, bundle).await?;
     require_open(&mut tx, access, bundle.paper_id).await?;
     // These wait for saves in flight, and hold back later ones.
-    sqlx::query!("select from assignments where bundle_id = $1 order by id for no key update", bundle.id).execute(&mut *tx).await?;
+    sqlx::query!("select from assignments where bundle_id = $1 order by id for no key update", bundle.id)
+        .execute(&mut *tx)
+        .await?;
     let old = sqlx::query_as!(
         Old,
         r#"select s.id, s.review_id, s.position, s.text, s.fields as "fields: _" from segments s join segments first using (bundle_id, review_id)
@@ -73,7 +78,10 @@ pub async fn recut(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid, re
     let texts = match (recut, &old[..]) {
         (_, []) => return Err(Error::not_found("segment")),
         (Recut::Split { text }, [only, ..]) => pieces(&only.text, text)?,
-        (Recut::Merge, [first, second]) => vec![limited("merged segment", &format!("{} {}", first.text.trim_end(), second.text.trim_start()), 20_000)?.into()],
+        (Recut::Merge, [first, second]) => vec![
+            limited("merged segment", &format!("{} {}", first.text.trim_end(), second.text.trim_start()), 20_000)?
+                .into(),
+        ],
         (Recut::Merge, _) => return Err(Error::invalid("This is the last segment of its review.")),
     };
     let old_ids: Vec<Uuid> = old.iter().map(|segment| segment.id).collect();
@@ -88,7 +96,13 @@ pub async fn recut(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid, re
     } else {
         bundle.refresh(&mut tx).await?;
     }
-    audit::record(&mut *tx, access, Some(bundle.paper_id), if new_ids.len() > 1 { "Split a segment" } else { "Merged two segments" }).await?;
+    audit::record(
+        &mut *tx,
+        access,
+        Some(bundle.paper_id),
+        if new_ids.len() > 1 { "Split a segment" } else { "Merged two segments" },
+    )
+    .await?;
     Ok(tx.commit().await?)
 }
 
@@ -106,7 +120,11 @@ fn pieces(original: &str, marked: &str) -> Result<Vec<String>> {
         pieces.push(rest[..end].trim().to_owned());
         rest = &rest[end..];
     }
-    if (2..=200).contains(&pieces.len()) { Ok(pieces) } else { Err(Error::invalid("Put an empty line at each place where the segment should be cut.")) }
+    if (2..=200).contains(&pieces.len()) {
+        Ok(pieces)
+    } else {
+        Err(Error::invalid("Put an empty line at each place where the segment should be cut."))
+    }
 }
 
 async fn replace(tx: &mut PgConnection, bundle: Uuid, old: &[Old], ids: &[Uuid], texts: &[String]) -> Result<()> {
@@ -130,10 +148,16 @@ async fn replace(tx: &mut PgConnection, bundle: Uuid, old: &[Old], ids: &[Uuid],
     .execute(&mut *tx)
     .await?;
     // A cut can free or swallow a heading, which changes the section of all that follows.
-    let all = sqlx::query!("select id, text from segments where bundle_id = $1 and review_id = $2 and not archived order by position", bundle, review);
-    let (ids, texts): (Vec<Uuid>, Vec<String>) = all.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.id, row.text)).unzip();
+    let all = sqlx::query!(
+        "select id, text from segments where bundle_id = $1 and review_id = $2 and not archived order by position",
+        bundle,
+        review
+    );
+    let (ids, texts): (Vec<Uuid>, Vec<String>) =
+        all.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.id, row.text)).unzip();
     let outline = sections::outline(&texts.iter().map(String::as_str).collect::<Vec<_>>());
-    let (headings, sections): (Vec<bool>, Vec<&str>) = outline.iter().map(|place| (place.heading, place.section)).unzip();
+    let (headings, sections): (Vec<bool>, Vec<&str>) =
+        outline.iter().map(|place| (place.heading, place.section)).unzip();
     sqlx::query!(
         "update segments s set heading = new.heading, section = new.section
          from unnest($2::uuid[], $3::bool[], $4::text[]) as new (id, heading, section) where s.bundle_id = $1 and s.id = new.id",
@@ -207,7 +231,13 @@ async fn carry_labels(tx: &mut PgConnection, bundle: &Bundle, old: &[Uuid], new:
 }
 
 /// A final bundle goes back to the queue. Releases keep its old gold.
-async fn carry_rulings(tx: &mut PgConnection, access: &Access, bundle: &Bundle, rulings: &[Decision], new: &[Uuid]) -> Result<()> {
+async fn carry_rulings(
+    tx: &mut PgConnection,
+    access: &Access,
+    bundle: &Bundle,
+    rulings: &[Decision],
+    new: &[Uuid],
+) -> Result<()> {
     let judgement = combined(rulings.iter().map(|ruling| &ruling.judgement));
     let decision = Decision { judgement, took: None, note: joined(rulings.iter().map(|ruling| &ruling.note)) };
     sqlx::query!(
@@ -239,7 +269,10 @@ mod tests {
 
     #[test]
     fn a_split_keeps_the_reviewers_own_characters() {
-        assert_eq!(pieces("Één  way.\nTwo.Three", "Één way. \r\n \r\nTwo.\n\n\nThree\n").unwrap(), ["Één  way.", "Two.", "Three"]);
+        assert_eq!(
+            pieces("Één  way.\nTwo.Three", "Één way. \r\n \r\nTwo.\n\n\nThree\n").unwrap(),
+            ["Één  way.", "Two.", "Three"]
+        );
         assert!(pieces("One. Two.", "One.\n\nToo.").is_err());
         assert!(pieces("One. Two.", "One.\nTwo.").is_err());
     }

@@ -42,9 +42,15 @@ impl<T> Saved<T> {
     /// A change to a segment that no longer stands is no conflict that its sender could resolve.
     pub async fn require_live_segments(&self, db: impl sqlx::PgExecutor<'_>, bundle: Uuid) -> Result<()> {
         let refused: Vec<Uuid> = self.conflicts.iter().map(|conflict| conflict.segment).collect();
-        let archived = sqlx::query_scalar!("select id from segments where bundle_id = $1 and id = any ($2) and archived", bundle, &refused);
+        let archived = sqlx::query_scalar!(
+            "select id from segments where bundle_id = $1 and id = any ($2) and archived",
+            bundle,
+            &refused
+        );
         let Some(segment) = archived.fetch_optional(db).await? else { return Ok(()) };
-        let message = "An admin has split or merged this sentence. Copy your text, reload the page, and label its new form.".into();
+        let message =
+            "An admin has split or merged this sentence. Copy your text, reload the page, and label its new form."
+                .into();
         Err(Error::Invalid { message, details: Some(json!({ "segment": segment })) })
     }
 }
@@ -74,16 +80,24 @@ pub fn unwritten<T>(changes: &[Versioned<T>], written: &[Uuid]) -> Vec<Uuid> {
 }
 
 /// `history` holds every version of the `unwritten` segments, oldest first.
-pub fn outcome<T: PartialEq + Default>(changes: &[Versioned<T>], unwritten: &[Uuid], history: impl IntoIterator<Item = Versioned<T>>) -> Saved<T> {
-    let mut versions: HashMap<Uuid, Vec<Versioned<T>>> = unwritten.iter().map(|segment| (*segment, Vec::new())).collect();
+pub fn outcome<T: PartialEq + Default>(
+    changes: &[Versioned<T>],
+    unwritten: &[Uuid],
+    history: impl IntoIterator<Item = Versioned<T>>,
+) -> Saved<T> {
+    let mut versions: HashMap<Uuid, Vec<Versioned<T>>> =
+        unwritten.iter().map(|segment| (*segment, Vec::new())).collect();
     history.into_iter().for_each(|old| versions.entry(old.segment).or_default().push(old));
     let mut outcome = Saved { saved: Vec::new(), conflicts: Vec::new() };
     for change in changes {
         let (segment, version) = (change.segment, change.version.saturating_add(1));
-        let repeats = |stored: &[Versioned<T>]| stored.iter().any(|old| old.version == version && old.content == change.content);
+        let repeats =
+            |stored: &[Versioned<T>]| stored.iter().any(|old| old.version == version && old.content == change.content);
         match versions.remove(&segment).filter(|stored| !repeats(stored)) {
             None => outcome.saved.push(Acknowledged { segment, version }),
-            Some(mut stored) => outcome.conflicts.push(stored.pop().unwrap_or(Versioned { segment, version: 0, content: T::default() })),
+            Some(mut stored) => {
+                outcome.conflicts.push(stored.pop().unwrap_or(Versioned { segment, version: 0, content: T::default() }))
+            }
         }
     }
     outcome

@@ -69,20 +69,30 @@ impl Settlement {
                where bundle_id = $1 and segment_id in (select id from segments where bundle_id = $1 and not archived) order by segment_id, version desc"#,
             bundle
         );
-        let decisions = decisions.fetch_all(&mut *db).await?.into_iter().map(|decision| (decision.segment, decision.0)).collect();
+        let decisions =
+            decisions.fetch_all(&mut *db).await?.into_iter().map(|decision| (decision.segment, decision.0)).collect();
         Ok(Self { bundle, assignments, labels, imported: snapshots::latest(db, bundle, true).await?, decisions })
     }
 
     pub fn disputes(&self) -> HashSet<Uuid> {
-        let carried = self.decisions.values().filter(|decision| decision.content.judgement.unconfirmed).map(|decision| decision.segment);
+        let carried = self
+            .decisions
+            .values()
+            .filter(|decision| decision.content.judgement.unconfirmed)
+            .map(|decision| decision.segment);
         let unsettled = self.labels.iter().filter(|(_, labels)| unsettled(labels)).map(|(segment, _)| *segment);
         unsettled.chain(carried).collect()
     }
 
     /// The decision or the imported label that stands for a segment.
     pub fn ruling(&self, segment: Uuid) -> Option<Decision> {
-        let decided = self.decisions.get(&segment).map(|decision| decision.content.clone()).filter(|decision| decision.judgement.verdict.is_some());
-        decided.or_else(|| Some(Decision { judgement: self.imported.get(&segment)?.judgement(), ..Decision::default() }))
+        let decided = self
+            .decisions
+            .get(&segment)
+            .map(|decision| decision.content.clone())
+            .filter(|decision| decision.judgement.verdict.is_some());
+        decided
+            .or_else(|| Some(Decision { judgement: self.imported.get(&segment)?.judgement(), ..Decision::default() }))
     }
 
     /// A segment's gold, or what is missing for it.
@@ -109,7 +119,9 @@ impl Settlement {
         );
         let (mut reviews, mut gaps) = (Vec::<FrozenReview>::new(), Vec::new());
         for row in segments.fetch_all(&mut *tx).await? {
-            let Ok((gold, source)) = self.gold(row.id).map_err(|missing| gaps.push((row.id, missing))) else { continue };
+            let Ok((gold, source)) = self.gold(row.id).map_err(|missing| gaps.push((row.id, missing))) else {
+                continue;
+            };
             let mut labels = self.labels.remove(&row.id).unwrap_or_default();
             // Not by letter, or an export would tell the adjudicator who "A" was.
             labels.sort_by(|a, b| a.annotator.cmp(&b.annotator));
@@ -120,7 +132,16 @@ impl Settlement {
             }
             let review = reviews.last_mut().expect("one was just added");
             review.segment_ids.push(row.id);
-            review.segments.push(FrozenSegment { text: row.text, section: row.section, heading: row.heading, fields: row.fields.0, gold, source, note, labels });
+            review.segments.push(FrozenSegment {
+                text: row.text,
+                section: row.section,
+                heading: row.heading,
+                fields: row.fields.0,
+                gold,
+                source,
+                note,
+                labels,
+            });
         }
         require_complete(gaps)?;
         let paper = sqlx::query!(
@@ -129,13 +150,26 @@ impl Settlement {
         );
         let paper = paper.fetch_one(&mut *tx).await?;
         let (title, body_key, paper_details) = (paper.title, paper.body_key, paper.details.0);
-        snapshots::freeze(tx, &[Snapshot { bundle_id: self.bundle, paper_id: paper.id, imported: false, title, body_key, paper_details, reviews }]).await
+        snapshots::freeze(
+            tx,
+            &[Snapshot {
+                bundle_id: self.bundle,
+                paper_id: paper.id,
+                imported: false,
+                title,
+                body_key,
+                paper_details,
+                reviews,
+            }],
+        )
+        .await
     }
 }
 
 /// The gold of judgements that agree. It keeps each of their explanations.
 fn merged(agreeing: &[&Judgement]) -> Gold {
-    let mut explanations: Vec<String> = agreeing.iter().map(|one| one.explanation.trim().to_owned()).filter(|text| !text.is_empty()).collect();
+    let mut explanations: Vec<String> =
+        agreeing.iter().map(|one| one.explanation.trim().to_owned()).filter(|text| !text.is_empty()).collect();
     explanations.sort();
     explanations.dedup();
     Gold { deficient: agreeing[0].deficient(), error_type: agreeing[0].error_type.clone(), explanations }

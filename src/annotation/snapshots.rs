@@ -65,8 +65,15 @@ pub struct ShownSegment {
 
 impl FrozenSegment {
     pub fn shown(&self, names: &TypeNames) -> ShownSegment {
-        let gold = Gold { error_type: self.gold.error_type.as_deref().map(|key| names.of(key).into()), ..self.gold.clone() };
-        ShownSegment { text: self.text.clone(), heading: self.heading, gold, source: self.source, note: self.note.clone() }
+        let gold =
+            Gold { error_type: self.gold.error_type.as_deref().map(|key| names.of(key).into()), ..self.gold.clone() };
+        ShownSegment {
+            text: self.text.clone(),
+            heading: self.heading,
+            gold,
+            source: self.source,
+            note: self.note.clone(),
+        }
     }
 
     /// The gold in the form of a label.
@@ -74,7 +81,12 @@ impl FrozenSegment {
         let Gold { deficient: true, error_type, explanations } = self.gold.clone() else {
             return Judgement { verdict: Some(Verdict::Fine), ..Judgement::default() };
         };
-        Judgement { verdict: Some(Verdict::Deficient), error_type, explanation: explanations.join("\n\n"), ..Judgement::default() }
+        Judgement {
+            verdict: Some(Verdict::Deficient),
+            error_type,
+            explanation: explanations.join("\n\n"),
+            ..Judgement::default()
+        }
     }
 }
 
@@ -93,7 +105,10 @@ impl Summary {
         Self {
             segments: segments.len() as u64,
             deficient: deficient().map(|(position, gold)| (position, gold.error_type.clone())).collect(),
-            explanation_words: deficient().flat_map(|(_, gold)| &gold.explanations).flat_map(|text| text.split_whitespace()).count() as u64,
+            explanation_words: deficient()
+                .flat_map(|(_, gold)| &gold.explanations)
+                .flat_map(|text| text.split_whitespace())
+                .count() as u64,
         }
     }
 }
@@ -133,7 +148,9 @@ pub(super) async fn freeze(tx: &mut PgConnection, snapshots: &[Snapshot]) -> Res
             reviews.push((snapshot.bundle_id, review, segments));
         }
         parts.sort();
-        hashes.push(keys::hash(json!([snapshot.title, hex::encode(&snapshot.body_key), snapshot.paper_details, parts]).to_string()));
+        hashes.push(keys::hash(
+            json!([snapshot.title, hex::encode(&snapshot.body_key), snapshot.paper_details, parts]).to_string(),
+        ));
     }
     sqlx::query!(
         "with made as (
@@ -165,12 +182,21 @@ pub(super) async fn freeze(tx: &mut PgConnection, snapshots: &[Snapshot]) -> Res
 }
 
 /// The segments of a bundle's newest snapshot, or of its imported one. Empty if it has none.
-pub(super) async fn latest(db: &mut PgConnection, bundle: Uuid, imported: bool) -> Result<HashMap<Uuid, FrozenSegment>> {
+pub(super) async fn latest(
+    db: &mut PgConnection,
+    bundle: Uuid,
+    imported: bool,
+) -> Result<HashMap<Uuid, FrozenSegment>> {
     let reviews = sqlx::query!(
         r#"select segment_ids, segments as "segments: Json<Vec<FrozenSegment>>" from snapshot_reviews
            where snapshot_id = (select max(id) from snapshots where bundle_id = $1 and (imported or not $2))"#,
         bundle,
         imported
     );
-    Ok(reviews.fetch_all(db).await?.into_iter().flat_map(|review| review.segment_ids.into_iter().zip(review.segments.0)).collect())
+    Ok(reviews
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .flat_map(|review| review.segment_ids.into_iter().zip(review.segments.0))
+        .collect())
 }

@@ -60,7 +60,9 @@ pub async fn compute(db: &PgPool, access: &Access, release: Option<&str>) -> Res
     let (reviews, names) = (gold.reviews(&mut *db).await?, gold.type_names(&mut *db).await?);
     let of_origin = |origin: &str| {
         let group = |outcome: Option<&str>| {
-            let wanted = |review: &&GoldReview| origins::covers(origin, &review.origin) && (outcome.is_none() || review.outcome.as_deref() == outcome);
+            let wanted = |review: &&GoldReview| {
+                origins::covers(origin, &review.origin) && (outcome.is_none() || review.outcome.as_deref() == outcome)
+            };
             count(reviews.iter().filter(wanted), &names)
         };
         ByDecision { all: group(None), accepted: group(Some("accepted")), rejected: group(Some("rejected")) }
@@ -70,7 +72,10 @@ pub async fn compute(db: &PgPool, access: &Access, release: Option<&str>) -> Res
     if reviews.iter().any(|review| review.origin != origins::HUMAN) {
         groups.push(origins::GENERATED.into());
     }
-    let not_final = sqlx::query_scalar!(r#"select count(distinct paper_id) as "n!" from bundles where project_id = $1 and state <> 'final'"#, gold.project);
+    let not_final = sqlx::query_scalar!(
+        r#"select count(distinct paper_id) as "n!" from bundles where project_id = $1 and state <> 'final'"#,
+        gold.project
+    );
     Ok(Stats {
         total: of_origin(origins::ALL),
         by_origin: groups.into_iter().map(|origin| (origin.clone(), of_origin(&origin))).collect(),
@@ -93,7 +98,8 @@ fn count<'a>(reviews: impl Iterator<Item = &'a GoldReview>, names: &TypeNames) -
         review.summary.deficient.iter().for_each(|(_, key)| *types.entry(key.as_deref()).or_default() += 1);
     }
     counts.deficient_without_type = types.remove(&None).unwrap_or(0);
-    counts.error_types = types.into_iter().filter_map(|(key, count)| Some((names.of(key?).to_owned(), count))).collect();
+    counts.error_types =
+        types.into_iter().filter_map(|(key, count)| Some((names.of(key?).to_owned(), count))).collect();
     counts
 }
 
@@ -127,14 +133,22 @@ pub fn size_rows(columns: &[&GoldCounts]) -> Vec<Row> {
 pub fn type_rows(total: &GoldCounts, columns: &[&GoldCounts]) -> Vec<Row> {
     let mut types: Vec<_> = total.error_types.iter().collect();
     types.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-    let typed = types.into_iter().map(|(name, _)| share_row(name, columns, |c| (c.error_types.get(name).copied().unwrap_or(0), c.deficient)));
-    let untyped = (total.deficient_without_type > 0).then(|| share_row("No type given", columns, |c| (c.deficient_without_type, c.deficient)));
+    let typed = types
+        .into_iter()
+        .map(|(name, _)| share_row(name, columns, |c| (c.error_types.get(name).copied().unwrap_or(0), c.deficient)));
+    let untyped = (total.deficient_without_type > 0)
+        .then(|| share_row("No type given", columns, |c| (c.deficient_without_type, c.deficient)));
     typed.chain(untyped).collect()
 }
 
 fn share_row(name: &str, columns: &[&GoldCounts], parts: impl Fn(&GoldCounts) -> (u64, u64)) -> Row {
-    let shares: Vec<_> = columns.iter().map(|column| parts(column)).map(|(part, whole)| crate::metrics::share(part, whole)).collect();
-    Row { name: name.into(), cells: shares.iter().map(|share| share.map(|share| format!("{:.2}%", share * 100.0))).collect(), shares }
+    let shares: Vec<_> =
+        columns.iter().map(|column| parts(column)).map(|(part, whole)| crate::metrics::share(part, whole)).collect();
+    Row {
+        name: name.into(),
+        cells: shares.iter().map(|share| share.map(|share| format!("{:.2}%", share * 100.0))).collect(),
+        shares,
+    }
 }
 
 impl ByDecision {

@@ -67,7 +67,11 @@ pub async fn report(db: &PgPool, access: &Access, period: &Period) -> Result<Vec
 pub fn as_csv(people: &[PersonWork]) -> Result<Vec<u8>> {
     let mut csv = csv::Writer::from_writer("\u{feff}".as_bytes().to_vec());
     for person in people {
-        let row = PersonWork { name: sheets::guarded(person.name.clone()), email: sheets::guarded(person.email.clone()), ..*person };
+        let row = PersonWork {
+            name: sheets::guarded(person.name.clone()),
+            email: sheets::guarded(person.email.clone()),
+            ..*person
+        };
         csv.serialize(row).map_err(anyhow::Error::from)?;
     }
     Ok(csv.into_inner().map_err(|error| error.into_error())?)

@@ -55,7 +55,9 @@ pub(super) async fn own(db: &mut PgConnection, access: &Access, id: Uuid) -> Res
         access.user_id()
     );
     match own.fetch_optional(db).await? {
-        Some(own) if own.state == "withdrawn" => Err(Error::conflict("This assignment has been withdrawn. The labels that were saved are kept.")),
+        Some(own) if own.state == "withdrawn" => {
+            Err(Error::conflict("This assignment has been withdrawn. The labels that were saved are kept."))
+        }
         Some(own) => access.require(Role::Annotator).map(|()| own),
         None => Err(Error::not_found("assignment")),
     }
@@ -95,11 +97,15 @@ pub async fn submit(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
     let own = own(&mut tx, access, id).await?;
     let bundle = bundles::lock(&mut tx, access, own.bundle_id).await?;
     // This waits for saves in flight and stops later ones, so what is checked below is what stays.
-    let changed = sqlx::query!("update assignments set state = 'submitted', submitted_at = now() where id = $1 and state = 'labelling'", id);
+    let changed = sqlx::query!(
+        "update assignments set state = 'submitted', submitted_at = now() where id = $1 and state = 'labelling'",
+        id
+    );
     if changed.execute(&mut *tx).await?.rows_affected() == 0 {
         return Ok(());
     }
-    let labels: HashMap<Uuid, Label> = labels::of_assignment(&mut *tx, id).await?.into_iter().map(|label| (label.segment, label.content)).collect();
+    let labels: HashMap<Uuid, Label> =
+        labels::of_assignment(&mut *tx, id).await?.into_iter().map(|label| (label.segment, label.content)).collect();
     let segments = reading::reviews(&mut *tx, bundle.id).await?.into_iter().flat_map(|review| review.segments);
     let missing = |segment| labels.get(&segment).map_or(Some("verdict"), |label| label.judgement.missing());
     require_complete(segments.filter_map(|segment| Some((segment.id, missing(segment.id)?))).collect())?;
@@ -116,9 +122,12 @@ pub async fn reopen(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
     let own = own(&mut tx, access, id).await?;
     let bundle = bundles::lock(&mut tx, access, own.bundle_id).await?;
     bundle.require_unlocked()?;
-    sqlx::query!("update assignments set state = 'labelling', submitted_at = null where id = $1 and state = 'submitted'", id)
-        .execute(&mut *tx)
-        .await?;
+    sqlx::query!(
+        "update assignments set state = 'labelling', submitted_at = null where id = $1 and state = 'submitted'",
+        id
+    )
+    .execute(&mut *tx)
+    .await?;
     bundle.refresh(&mut tx).await?;
     audit::record(&mut *tx, access, Some(own.paper_id), "Reopened submitted labels").await?;
     Ok(tx.commit().await?)

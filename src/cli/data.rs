@@ -82,9 +82,19 @@ impl Stats {
         }
         out.print(&found, |found| {
             let columns = found.total.columns();
-            let cells = |row: stats::Row| [row.name].into_iter().chain(row.cells.into_iter().map(|cell| cell.unwrap_or("undefined".into()))).collect();
-            let sizes = table(&["", "All", "Accepted", "Rejected"], 1, stats::size_rows(&columns).into_iter().map(cells));
-            let types = table(&["Error type", "All", "Accepted", "Rejected"], 1, stats::type_rows(&found.total.all, &columns).into_iter().map(cells));
+            let cells = |row: stats::Row| {
+                [row.name]
+                    .into_iter()
+                    .chain(row.cells.into_iter().map(|cell| cell.unwrap_or("undefined".into())))
+                    .collect()
+            };
+            let sizes =
+                table(&["", "All", "Accepted", "Rejected"], 1, stats::size_rows(&columns).into_iter().map(cells));
+            let types = table(
+                &["Error type", "All", "Accepted", "Rejected"],
+                1,
+                stats::type_rows(&found.total.all, &columns).into_iter().map(cells),
+            );
             format!("{sizes}\n\n{types}")
         })
     }
@@ -117,10 +127,17 @@ impl Score {
         let mut result = json!(score);
         (result["release"], result["run"]) = (json!(run.release), json!(run.id));
         out.print(&result, |_| {
-            let row = |name: &str, prf: Prf| vec![name.into(), fraction(prf.precision), fraction(prf.recall), fraction(prf.f1)];
+            let row = |name: &str, prf: Prf| {
+                vec![name.into(), fraction(prf.precision), fraction(prf.recall), fraction(prf.f1)]
+            };
             let detection = &score.detection;
             let mut rows = vec![row("Mean per paper", detection.per_paper_mean)];
-            rows.extend(detection.interval.iter().flat_map(|interval| [row("  95% interval from", interval.low), row("  to", interval.high)]));
+            rows.extend(
+                detection
+                    .interval
+                    .iter()
+                    .flat_map(|interval| [row("  95% interval from", interval.low), row("  to", interval.high)]),
+            );
             rows.extend([
                 row("Mean per review", detection.per_review_mean),
                 row("Pooled", detection.pooled),
@@ -129,7 +146,10 @@ impl Score {
             ]);
             let (papers, unmentioned) = (counted(score.papers, "paper"), score.papers_never_mentioned);
             let scores = table(&["", "Precision", "Recall", "F1"], 1, rows);
-            format!("Release {}, {} reviews: {papers}, of which the file never mentions {unmentioned}.\n\n{scores}", run.release, score.origin)
+            format!(
+                "Release {}, {} reviews: {papers}, of which the file never mentions {unmentioned}.\n\n{scores}",
+                run.release, score.origin
+            )
         })
     }
 }

@@ -71,12 +71,16 @@ impl Import {
         };
         let columns = watch.columns.lock().expect("nothing panics with it held");
         if !columns.is_empty() && (preview || outcome.is_err()) {
-            let rows = columns.iter().map(|column| vec![column.name.clone(), column.field.label().into(), excerpt(&column.example, 50)]);
+            let rows = columns
+                .iter()
+                .map(|column| vec![column.name.clone(), column.field.label().into(), excerpt(&column.example, 50)]);
             eprintln!("{}\n", printable(&table(&["Column", "Read as (change with --column)", "Example"], 3, rows)));
         }
         let imported = outcome?;
         imported.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
-        out.print(&imported, |imported| if preview { format!("Preview only. {}", imported.told("Would add")) } else { imported.told("Added") })
+        out.print(&imported, |imported| {
+            if preview { format!("Preview only. {}", imported.told("Would add")) } else { imported.told("Added") }
+        })
     }
 
     async fn import(self, db: &PgPool, config: &Config, watch: Arc<Watch>) -> Result<Imported> {
@@ -86,16 +90,33 @@ impl Import {
             without_labels: self.without_labels,
             terms: self.terms.as_deref().map(read_terms).transpose()?,
             mapping: self.column.into_iter().collect(),
-            openreview: self.openreview.map(|source| Selection { source, keywords: self.keywords, limit: self.limit, balanced: self.balanced, seed: self.seed }),
+            openreview: self.openreview.map(|source| Selection {
+                source,
+                keywords: self.keywords,
+                limit: self.limit,
+                balanced: self.balanced,
+                seed: self.seed,
+            }),
         };
         let import = settings.prepare(db, config, files, &watch).await?;
         let mut tx = db.begin().await?;
         let access = match self.project.open(db).await {
-            Err(Error::NotFound(_)) => projects::create(&mut tx, None, &NewProject { name: self.project.slug.clone(), slug: self.project.slug }).await?,
+            Err(Error::NotFound(_)) => {
+                projects::create(
+                    &mut tx,
+                    None,
+                    &NewProject { name: self.project.slug.clone(), slug: self.project.slug },
+                )
+                .await?
+            }
             found => found?,
         };
         let imported = import::run(&mut tx, &access, import, watch).await?;
-        if self.preview { tx.rollback().await? } else { tx.commit().await? };
+        if self.preview {
+            tx.rollback().await?
+        } else {
+            tx.commit().await?
+        };
         Ok(imported)
     }
 }
@@ -113,14 +134,19 @@ fn open(path: &Path, files: &mut Vec<Input>) -> Result<()> {
 
 fn read_terms(path: &Path) -> Result<Terms> {
     let mut text = String::new();
-    Input::file(path)?.text()?.take(1 << 20).read_to_string(&mut text).with_context(|| format!("Could not read {}", path.display()))?;
+    Input::file(path)?
+        .text()?
+        .take(1 << 20)
+        .read_to_string(&mut text)
+        .with_context(|| format!("Could not read {}", path.display()))?;
     Ok(Terms { text, allows_prompt_examples: false })
 }
 
 async fn show_progress(watch: &Watch) -> Result<Imported> {
     loop {
         tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-        let of = Some(watch.papers_expected.load(Relaxed)).filter(|total| *total > 0).map(|total| format!(" of {total}"));
+        let of =
+            Some(watch.papers_expected.load(Relaxed)).filter(|total| *total > 0).map(|total| format!(" of {total}"));
         eprint!("Papers read: {}{}   \r", watch.papers_read.load(Relaxed), of.unwrap_or_default());
     }
 }

@@ -26,10 +26,16 @@ pub enum Metric {
 impl Metric {
     pub fn run(self, out: Output) -> Result<()> {
         let Self::Agreement { file, min_items } = self;
-        let found = agreement(ratings(&file)?.into_iter().map(|((item, annotator), (label, _))| (item, annotator, label)));
+        let found =
+            agreement(ratings(&file)?.into_iter().map(|((item, annotator), (label, _))| (item, annotator, label)));
         let least = min_items.unwrap_or(if found.pairs.iter().any(|pair| pair.items >= 100) { 100 } else { 1 });
         let pairs: Vec<_> = found.pairs.iter().filter(|pair| pair.items >= least).collect();
-        let cohen = pairs.iter().map(|pair| (format!("{} {}", pair.first, pair.second), json!({"items": pair.items, "kappa": pair.kappa, "raw": pair.raw})));
+        let cohen = pairs.iter().map(|pair| {
+            (
+                format!("{} {}", pair.first, pair.second),
+                json!({"items": pair.items, "kappa": pair.kappa, "raw": pair.raw}),
+            )
+        });
         let positive = found.labels.iter().map(|label| (label.label.clone(), json!(label.positive)));
         let result = json!({
             "krippendorff_alpha": found.krippendorff_alpha, "cohen": cohen.collect::<Map<_, _>>(), "items": found.items, "raw": found.raw,
@@ -59,15 +65,27 @@ fn ratings(file: &Path) -> Result<Ratings> {
     let mut spellings = HashMap::new();
     while let Some(mut row) = rows.next().transpose()? {
         let place = rows.place(row.line);
-        let mut cell = |name| Ok::<_, Error>(take_text(&mut row.object, name)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()));
+        let mut cell = |name| {
+            Ok::<_, Error>(
+                take_text(&mut row.object, name)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()),
+            )
+        };
         let (Some(item), Some(annotator), label) = (cell("item")?, cell("annotator")?, cell("label")?) else {
             return Err(Error::invalid("a row needs the columns item, annotator and label.").at(place));
         };
         let Some(label) = label else { continue };
         let label: String = spellings.entry(label.to_lowercase()).or_insert(label).clone();
-        if let Some((_, line)) = ratings.insert((item, annotator), (label.clone(), row.line)).filter(|(earlier, _)| *earlier != label) {
-            return Err(Error::invalid(format!("line {line} gives another label for the same item and annotator.")).at(place));
+        if let Some((_, line)) =
+            ratings.insert((item, annotator), (label.clone(), row.line)).filter(|(earlier, _)| *earlier != label)
+        {
+            return Err(
+                Error::invalid(format!("line {line} gives another label for the same item and annotator.")).at(place)
+            );
         }
     }
-    if ratings.is_empty() { Err(Error::invalid("no row has an item, an annotator and a label.").at(file.display())) } else { Ok(ratings) }
+    if ratings.is_empty() {
+        Err(Error::invalid("no row has an item, an annotator and a label.").at(file.display()))
+    } else {
+        Ok(ratings)
+    }
 }

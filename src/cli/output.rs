@@ -31,7 +31,11 @@ pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 2)).set_cell_alignment(if index < labels { CellAlignment::Left } else { CellAlignment::Right });
+        column.set_padding((0, 2)).set_cell_alignment(if index < labels {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
     }
     table.trim_fmt()
 }
@@ -58,4 +62,3 @@ pub async fn write_whole(path: &Path, write: impl AsyncFnOnce(&mut dyn Write) ->
     draft.persist(&path).map_err(io::Error::from).with_context(failure)?;
     Ok(())
 }
-

@@ -17,7 +17,15 @@ pub fn run(file: &Path, out: Output) -> Result<()> {
     let mut print = |text: &str| {
         let sentences = sentences::split(text);
         let one_line = |sentence: &&str| printable(&sentence.split_whitespace().collect::<Vec<_>>().join(" ")) + "\n";
-        writeln!(stdout, "{}", if out.json { json!({ "sentences": sentences }).to_string() } else { sentences.iter().map(one_line).collect() })
+        writeln!(
+            stdout,
+            "{}",
+            if out.json {
+                json!({ "sentences": sentences }).to_string()
+            } else {
+                sentences.iter().map(one_line).collect()
+            }
+        )
     };
     let name = file.display().to_string();
     let mut text = String::new();
@@ -25,10 +33,17 @@ pub fn run(file: &Path, out: Output) -> Result<()> {
     if read.map_err(|error| Error::invalid(error.to_string()).at(&name))? as u64 > MOST_TEXT_BYTES {
         return Err(Error::TooLarge(format!("the text is over {} MiB.", MOST_TEXT_BYTES >> 20)).at(&name));
     }
-    if text.trim_start().trim_start_matches('[').trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) {
+    if text
+        .trim_start()
+        .trim_start_matches('[')
+        .trim_start()
+        .strip_prefix('{')
+        .is_some_and(|rest| rest.trim_start().starts_with('"'))
+    {
         let mut records = Records::new(Input::upload(name, text))?;
         while let Some(mut record) = records.next().transpose()? {
-            let text = take_text(&mut record.object, "text").and_then(|text| text.ok_or_else(|| Error::invalid("there is no \"text\".")));
+            let text = take_text(&mut record.object, "text")
+                .and_then(|text| text.ok_or_else(|| Error::invalid("there is no \"text\".")));
             print(&text.map_err(|error| error.at(records.place(record.line)))?)?;
         }
     } else {

@@ -29,9 +29,14 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let stop = stop_signal()?;
         let listener = TcpListener::bind(&self.listen).await;
-        let listener = listener.with_context(|| format!("Could not listen on {}. Choose another address with --listen", self.listen))?;
+        let listener = listener
+            .with_context(|| format!("Could not listen on {}. Choose another address with --listen", self.listen))?;
         let address = listener.local_addr()?;
-        let config = Config::from_env(&if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() })?;
+        let config = Config::from_env(&if address.ip().is_unspecified() {
+            format!("localhost:{}", address.port())
+        } else {
+            address.to_string()
+        })?;
         let database = Database::open(&config).await?;
         let db = &database.pool;
 
@@ -46,7 +51,8 @@ impl Serve {
         }
 
         let server = web::serve(listener, web::App::new(db.clone(), config.clone()), stop.clone());
-        let worker = async { if self.no_worker { Ok(()) } else { jobs::work(db.clone(), config.clone(), stop.clone()).await } };
+        let worker =
+            async { if self.no_worker { Ok(()) } else { jobs::work(db.clone(), config.clone(), stop.clone()).await } };
         let outcome = database.while_alive(async { tokio::try_join!(server, worker) }).await;
         database.close().await;
         Ok(outcome.map(drop)?)

@@ -12,7 +12,9 @@ use crate::error::Result;
 
 pub async fn backup(db: &PgPool, file: &Path, out: Output) -> Result<()> {
     write_whole(file, async |to| Ok(backup::write(db, to).await.map(drop)?)).await?;
-    out.print(&json!({ "file": file }), |_| format!("Backed up to {}. Keep it private: it holds every label and password hash.", file.display()))
+    out.print(&json!({ "file": file }), |_| {
+        format!("Backed up to {}. Keep it private: it holds every label and password hash.", file.display())
+    })
 }
 
 pub async fn restore(db: &PgPool, file: &Path, out: Output) -> Result<()> {

@@ -56,21 +56,30 @@ pub enum UserCommand {
 
 impl UserCommand {
     pub async fn run(self, db: &PgPool, config: &Config, out: Output) -> Result<()> {
-        let find = async |email: &str| users::find(db, email).await?.ok_or_else(|| Error::NotFound(format!("There is no account {email:?}.")));
+        let find = async |email: &str| {
+            users::find(db, email).await?.ok_or_else(|| Error::NotFound(format!("There is no account {email:?}.")))
+        };
         let reset_link = async |user: &User| {
             let link = links::reset(db, config, None, user.id).await?;
             out.print(&json!({"id": user.id, "link": link}), |_| link.clone())
         };
         let set_active = async |email: &str, active| {
-            users::change(db, None, find(email).await?.id, &AccountChange { active: Some(active), site_admin: None }).await
+            users::change(db, None, find(email).await?.id, &AccountChange { active: Some(active), site_admin: None })
+                .await
         };
         match self {
             Self::List => list(db, out).await,
             Self::Add { email, name, admin, password_stdin } => {
-                let password = password_stdin.then(|| std::io::stdin().lock().lines().next().unwrap_or(Ok(String::new()))).transpose()?;
+                let password = password_stdin
+                    .then(|| std::io::stdin().lock().lines().next().unwrap_or(Ok(String::new())))
+                    .transpose()?;
                 let name = name.as_deref().or(email.split('@').next()).unwrap_or_default();
                 let user = users::create(&mut *db.acquire().await?, &email, name, password.as_deref(), admin).await?;
-                if password_stdin { out.print(&user, |user| format!("Created {}.", user.email)) } else { reset_link(&user).await }
+                if password_stdin {
+                    out.print(&user, |user| format!("Created {}.", user.email))
+                } else {
+                    reset_link(&user).await
+                }
             }
             Self::Roles { email, project, roles } => {
                 let (user, access) = (find(&email).await?, project.open(db).await?);
@@ -78,7 +87,10 @@ impl UserCommand {
                 assignments::change_member(db, &access, user.id, &MemberChange { roles, pool: None }).await
             }
             Self::Reset { email } => reset_link(&find(&email).await?).await,
-            Self::Token { email, name } => out.print(&credentials::create_token(db, &find(&email).await?, &name).await?, |token| token.secret.clone()),
+            Self::Token { email, name } => out
+                .print(&credentials::create_token(db, &find(&email).await?, &name).await?, |token| {
+                    token.secret.clone()
+                }),
             Self::Deactivate { email } => set_active(&email, false).await,
             Self::Activate { email } => set_active(&email, true).await,
         }
@@ -96,7 +108,8 @@ async fn list(db: &PgPool, out: Output) -> Result<()> {
     }
     let yes = |yes: bool| if yes { "yes" } else { "no" }.to_owned();
     out.print(&accounts, |accounts| {
-        let rows = accounts.iter().map(|one| vec![one.email.clone(), one.name.clone(), yes(one.site_admin), yes(one.active)]);
+        let rows =
+            accounts.iter().map(|one| vec![one.email.clone(), one.name.clone(), yes(one.site_admin), yes(one.active)]);
         table(&["Address", "Name", "Site admin", "Active"], 4, rows)
     })
 }

@@ -15,7 +15,12 @@ use crate::text::keys;
 use crate::text::records::Input;
 
 /// `progress` is told how many forums are done, and of how many.
-pub async fn openreview(db: &PgPool, config: &Config, selection: &Selection, progress: impl Fn(usize, usize)) -> Result<Vec<Fetched>> {
+pub async fn openreview(
+    db: &PgPool,
+    config: &Config,
+    selection: &Selection,
+    progress: impl Fn(usize, usize),
+) -> Result<Vec<Fetched>> {
     sqlx::query!("delete from fetched where fetched_at < now() - interval '1 day'").execute(db).await?;
     let endpoints = config.openreview.hosts.clone().map_or_else(Endpoints::default, |(v1, v2)| Endpoints { v1, v2 });
     let client = Client::new(endpoints, config.openreview.login.clone().map(|(id, password)| Login { id, password }))?;
@@ -32,7 +37,12 @@ pub async fn openreview(db: &PgPool, config: &Config, selection: &Selection, pro
         let (content, pdf) = kept(db, json!(["forum", forum.id]), fetch).await?;
         let (paper, original_pdf) = serde_json::from_value(content)?;
         let paper = reviewcritique::read(paper).map_err(|error| error.at(format!("OpenReview forum {}", forum.id)))?;
-        fetched.push(Fetched { forum: forum.id.clone(), paper, pdf: pdf.map(|pdf| spooled(&forum.id, &pdf)).transpose()?, original_pdf });
+        fetched.push(Fetched {
+            forum: forum.id.clone(),
+            paper,
+            pdf: pdf.map(|pdf| spooled(&forum.id, &pdf)).transpose()?,
+            original_pdf,
+        });
     }
     Ok(fetched)
 }
@@ -54,7 +64,14 @@ async fn kept<F: Future<Output = Result<Reply>>>(db: &PgPool, key: Value, ask: i
             outcome => break outcome?,
         }
     };
-    sqlx::query!("insert into fetched values ($1, $2::text::json, $3) on conflict do nothing", key, content.to_string(), pdf).execute(db).await?;
+    sqlx::query!(
+        "insert into fetched values ($1, $2::text::json, $3) on conflict do nothing",
+        key,
+        content.to_string(),
+        pdf
+    )
+    .execute(db)
+    .await?;
     Ok((content, pdf))
 }
 
@@ -63,5 +80,9 @@ fn spooled(forum: &str, pdf: &[u8]) -> Result<Input> {
     let mut file = tempfile::tempfile()?;
     file.write_all(pdf)?;
     file.rewind()?;
-    Ok(Input { name: format!("The PDF of OpenReview forum {forum}"), content: Box::new(file), most_bytes: pdf.len() as u64 })
+    Ok(Input {
+        name: format!("The PDF of OpenReview forum {forum}"),
+        content: Box::new(file),
+        most_bytes: pdf.len() as u64,
+    })
 }

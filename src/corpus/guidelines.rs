@@ -40,7 +40,13 @@ pub async fn read(db: impl PgExecutor<'_>, access: &Access, version: Option<i32>
     );
     let row = row.fetch_optional(db).await?.ok_or_else(|| Error::not_found("version"))?;
     let html = markdown::document(&row.text);
-    Ok(Guidelines { version: row.version, latest_version: row.latest, created_at: row.created_at, text: row.text, html })
+    Ok(Guidelines {
+        version: row.version,
+        latest_version: row.latest,
+        created_at: row.created_at,
+        text: row.text,
+        html,
+    })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -60,7 +66,9 @@ pub async fn edit(db: &PgPool, access: &Access, edit: &GuidelinesEdit) -> Result
         return Ok(());
     }
     if latest.version != edit.version {
-        return Err(Error::conflict("Someone saved a newer version meanwhile. Copy your text, reload, and merge the two."));
+        return Err(Error::conflict(
+            "Someone saved a newer version meanwhile. Copy your text, reload, and merge the two.",
+        ));
     }
     add(&mut tx, access, text).await?;
     audit::record(&mut *tx, access, None, &format!("Saved version {} of the guidelines", latest.version + 1)).await?;

@@ -2,8 +2,8 @@
 
 pub mod documents;
 pub mod evidence;
-pub mod guidelines;
 pub mod fetching;
+pub mod guidelines;
 pub mod openreview;
 pub mod origins;
 pub mod pasted;

@@ -27,16 +27,29 @@ pub fn files(form: &HashMap<String, String>, pdf: Option<Vec<u8>>) -> Result<Vec
         };
         let model = field(&format!("origin_{number}")).filter(|origin| folded(origin) != HUMAN);
         let (name, origin) = model.map_or((format!("review#{number}"), HUMAN.into()), |model| (model.clone(), model));
-        let segments = sentences::split(&text).into_iter().map(|text| Segment { text: text.into(), ..Segment::default() }).collect();
+        let segments = sentences::split(&text)
+            .into_iter()
+            .map(|text| Segment { text: text.into(), ..Segment::default() })
+            .collect();
         if reviews.iter().any(|other: &Review| other.name == name) {
             return Err(Error::invalid(format!("Two reviews are by {name:?}. A model gives a paper one review.")));
         }
-        reviews.push(Review { name, origin, details: ReviewDetails { rebuttals, ..ReviewDetails::default() }, segments });
+        reviews.push(Review {
+            name,
+            origin,
+            details: ReviewDetails { rebuttals, ..ReviewDetails::default() },
+            segments,
+        });
     }
     if reviews.is_empty() {
         return Err(Error::invalid("Paste at least one review."));
     }
-    let details = PaperDetails { decision: field("decision"), r#abstract: field("abstract"), meta_review: field("meta_review"), ..PaperDetails::default() };
+    let details = PaperDetails {
+        decision: field("decision"),
+        r#abstract: field("abstract"),
+        meta_review: field("meta_review"),
+        ..PaperDetails::default()
+    };
     // An import pairs a PDF with the paper that it is named after.
     let pdf = pdf.map(|pdf| (format!("{}.pdf", title.replace(['/', '\\', ':'], " ")), pdf));
     let paper = Paper { title, body: field("body_text").unwrap_or_default(), details, reviews, terms: Vec::new() };

@@ -80,7 +80,9 @@ pub async fn configure(db: &PgPool, access: &Access, settings: &Settings) -> Res
     let mut tx = db.begin().await?;
     let practice = sqlx::query!("select id from bundles where project_id = $1 and practice limit 1", access.project.id);
     if settings.require_practice && practice.fetch_optional(&mut *tx).await?.is_none() {
-        return Err(Error::conflict("Nobody could start work: first offer a final bundle for practice, on its page under Papers."));
+        return Err(Error::conflict(
+            "Nobody could start work: first offer a final bundle for practice, on its page under Papers.",
+        ));
     }
     sqlx::query!(
         "with resized as (

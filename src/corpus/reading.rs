@@ -33,11 +33,15 @@ pub struct BlindSegment {
 }
 
 pub async fn reviews(db: impl PgExecutor<'_>, bundle: Uuid) -> Result<Vec<BlindReview>> {
-    let rows = sqlx::query!("select id, review_id, text, section, heading from segments where bundle_id = $1 and not archived order by review_id, position", bundle);
+    let rows = sqlx::query!(
+        "select id, review_id, text, section, heading from segments where bundle_id = $1 and not archived order by review_id, position",
+        bundle
+    );
     let mut reviews: Vec<BlindReview> = Vec::new();
     for row in rows.fetch_all(db).await? {
         let (html, item) = (markdown::inline(&row.text), markdown::is_item(&row.text));
-        let segment = BlindSegment { id: row.id, text: row.text, html, section: row.section, heading: row.heading, item };
+        let segment =
+            BlindSegment { id: row.id, text: row.text, html, section: row.section, heading: row.heading, item };
         match reviews.last_mut().filter(|review| review.id == row.review_id) {
             Some(review) => review.segments.push(segment),
             None => reviews.push(BlindReview { id: row.review_id, number: reviews.len() + 1, segments: vec![segment] }),
@@ -86,12 +90,23 @@ pub(super) async fn prepare(db: &PgPool, bundle: Uuid) -> Result<()> {
         bundle
     );
     let paper = paper.fetch_one(&mut *tx).await?;
-    let done = sqlx::query!(r#"select source, review_id, max(position) as "last!" from passages where paper_id = $1 group by 1, 2"#, paper.id);
+    let done = sqlx::query!(
+        r#"select source, review_id, max(position) as "last!" from passages where paper_id = $1 group by 1, 2"#,
+        paper.id
+    );
     let done = done.fetch_all(&mut *tx).await?;
-    let reviews = sqlx::query!(r#"select id, details as "details: Json<ReviewDetails>" from reviews where bundle_id = $1 order by id"#, bundle);
+    let reviews = sqlx::query!(
+        r#"select id, details as "details: Json<ReviewDetails>" from reviews where bundle_id = $1 order by id"#,
+        bundle
+    );
 
     let PaperDetails { meta_review, fields, .. } = paper.details.0;
-    let to_all = fields.get("general_responses").and_then(|list| list.as_array()).into_iter().flatten().filter_map(|text| text.as_str());
+    let to_all = fields
+        .get("general_responses")
+        .and_then(|list| list.as_array())
+        .into_iter()
+        .flatten()
+        .filter_map(|text| text.as_str());
     let mut texts = vec![
         ("paper", None, None, paper.body),
         ("meta_review", None, None, meta_review.unwrap_or_default()),
@@ -101,8 +116,15 @@ pub(super) async fn prepare(db: &PgPool, bundle: Uuid) -> Result<()> {
         let heading = format!("Reply to review {}", index + 1);
         texts.push(("rebuttal", Some(review.id), Some(heading), review.details.rebuttals.join("\n\n")));
     }
-    texts.retain(|(source, review, _, text)| !text.is_empty() && !done.iter().any(|row| (row.source.as_str(), row.review_id) == (source, *review)));
-    let cut = move || texts.into_iter().flat_map(|(source, review, heading, text)| cut(heading, &text).map(move |part| (source, review, part))).collect();
+    texts.retain(|(source, review, _, text)| {
+        !text.is_empty() && !done.iter().any(|row| (row.source.as_str(), row.review_id) == (source, *review))
+    });
+    let cut = move || {
+        texts
+            .into_iter()
+            .flat_map(|(source, review, heading, text)| cut(heading, &text).map(move |part| (source, review, part)))
+            .collect()
+    };
     let rows: Vec<_> = tokio::task::spawn_blocking(cut).await?;
 
     sqlx::query!(
@@ -147,7 +169,7 @@ pub(super) fn summary(details: &PaperDetails, body: &str) -> String {
 }
 
 pub async fn pdf(db: &PgPool, bundle: Uuid) -> Result<Vec<u8>> {
-    let pdf = sqlx::query_scalar!("select concealed from paper_files join bundles using (paper_id) where id = $1", bundle);
+    let pdf =
+        sqlx::query_scalar!("select concealed from paper_files join bundles using (paper_id) where id = $1", bundle);
     pdf.fetch_optional(db).await?.ok_or_else(|| Error::not_found("PDF"))
 }
-

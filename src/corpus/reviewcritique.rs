@@ -31,12 +31,16 @@ pub fn read(mut object: Object) -> Result<Paper> {
             }
             // A table of papers has empty cells where one has fewer reviews than another.
             Value::Null if is_human(&key) => {}
-            _ if is_human(&key) => return Err(Error::invalid(format!("{key} must be an object with a \"review\" list."))),
+            _ if is_human(&key) => {
+                return Err(Error::invalid(format!("{key} must be an object with a \"review\" list.")));
+            }
             value => drop(details.fields.insert(key, value)),
         }
     }
     if reviews.is_empty() {
-        return Err(Error::invalid("the paper has no review. Each goes under \"review#1\" or a model's name, with a \"review\" list."));
+        return Err(Error::invalid(
+            "the paper has no review. Each goes under \"review#1\" or a model's name, with a \"review\" list.",
+        ));
     }
     let paper = Paper { title, body, details, reviews, terms };
     paper.check().map(|()| paper)
@@ -59,7 +63,8 @@ pub(super) fn terms(value: Option<Value>) -> Result<Vec<Terms>> {
     match value {
         None => Ok(Vec::new()),
         Some(Value::String(text)) => Ok(vec![Terms { text, allows_prompt_examples: false }]),
-        Some(list) => serde_json::from_value(list).map_err(|error| Error::invalid(format!("\"usage_terms\" cannot be read: {error}."))),
+        Some(list) => serde_json::from_value(list)
+            .map_err(|error| Error::invalid(format!("\"usage_terms\" cannot be read: {error}."))),
     }
 }
 
@@ -69,9 +74,16 @@ fn read_review(key: &str, mut object: Object) -> Result<Review> {
     let Some(Value::Array(list)) = take(&mut object, "review").filter(|list| list.get(0).is_some()) else {
         return Err(Error::invalid("\"review\" must be a list of one or more segments."));
     };
-    let segments = list.into_iter().enumerate().map(|(index, segment)| read_segment(segment).map_err(|error| error.at(format!("segment {index}"))));
+    let segments = list
+        .into_iter()
+        .enumerate()
+        .map(|(index, segment)| read_segment(segment).map_err(|error| error.at(format!("segment {index}"))));
     let segments = segments.collect::<Result<_>>()?;
-    let details = ReviewDetails { scores: take(&mut object, "score"), rebuttals: texts(&mut object, "rebuttals")?, fields: object };
+    let details = ReviewDetails {
+        scores: take(&mut object, "score"),
+        rebuttals: texts(&mut object, "rebuttals")?,
+        fields: object,
+    };
     Ok(Review { name: name.into(), origin: origin.into(), details, segments })
 }
 
@@ -79,15 +91,22 @@ fn read_segment(value: Value) -> Result<Segment> {
     let Value::Object(mut object) = value else {
         return Err(Error::invalid("a segment must be an object with a \"segment_text\"."));
     };
-    let text = take_text(&mut object, "segment_text")?.ok_or_else(|| Error::invalid("there is no \"segment_text\"."))?;
+    let text =
+        take_text(&mut object, "segment_text")?.ok_or_else(|| Error::invalid("there is no \"segment_text\"."))?;
     let mut filled = |name| Ok::<_, Error>(take_text(&mut object, name)?.filter(|text| !text.trim().is_empty()));
-    let (reliability, error_type, explanation) = (filled("reliability")?, filled("error_type")?, filled("explanation")?);
+    let (reliability, error_type, explanation) =
+        (filled("reliability")?, filled("error_type")?, filled("explanation")?);
     let explanations = Gold::explanations(explanation, texts(&mut object, "explanations")?);
     let deficient = match reliability.as_deref().map(folded).as_deref() {
         None => None,
         Some("yes" | "true") => Some(false),
         Some("no" | "false") => Some(true),
-        Some(_) => return Err(Error::invalid(format!("\"reliability\" is {:?}, not \"Yes\" or \"No\".", reliability.unwrap_or_default()))),
+        Some(_) => {
+            return Err(Error::invalid(format!(
+                "\"reliability\" is {:?}, not \"Yes\" or \"No\".",
+                reliability.unwrap_or_default()
+            )));
+        }
     };
     Ok(Segment { text, fields: object, gold: deficient.map(|deficient| Gold { deficient, error_type, explanations }) })
 }
@@ -96,7 +115,9 @@ fn texts(object: &mut Object, name: &str) -> Result<Vec<String>> {
     match take(object, name) {
         None => Ok(Vec::new()),
         Some(Value::String(text)) => Ok(vec![text]),
-        Some(list) => serde_json::from_value(list).map_err(|_| Error::invalid(format!("\"{name}\" must be a list of texts."))),
+        Some(list) => {
+            serde_json::from_value(list).map_err(|_| Error::invalid(format!("\"{name}\" must be a list of texts.")))
+        }
     }
 }
 
@@ -185,7 +206,10 @@ mod tests {
     #[test]
     fn an_unknown_verdict_is_named_with_its_place() {
         let bad = json!({"title": "T", "body_text": "", "review#1": {"review": [{"segment_text": "S", "reliability": "maybe"}]}});
-        assert_eq!(paper(bad).unwrap_err().to_string(), "review#1: segment 0: \"reliability\" is \"maybe\", not \"Yes\" or \"No\".");
+        assert_eq!(
+            paper(bad).unwrap_err().to_string(),
+            "review#1: segment 0: \"reliability\" is \"maybe\", not \"Yes\" or \"No\"."
+        );
     }
 
     proptest! {

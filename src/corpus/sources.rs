@@ -46,10 +46,13 @@ impl Sources {
 
     /// Hands each paper to `take`, notes the columns of each table, and gives the warnings. Blocks.
     pub fn read(self, columns: &Mutex<Vec<Column>>, take: &mut dyn FnMut(Found) -> Result<()>) -> Result<Vec<String>> {
-        let mut reader = Reader { program: &self.program, pdfs: Vec::new(), replies: Vec::new(), warnings: Vec::new(), take };
+        let mut reader =
+            Reader { program: &self.program, pdfs: Vec::new(), replies: Vec::new(), warnings: Vec::new(), take };
         let data = reader.sort(self.files)?;
         if data.is_empty() && self.fetched.is_empty() {
-            return Err(Error::invalid("There are no reviews among these files. PDFs need a table of their reviews beside them."));
+            return Err(Error::invalid(
+                "There are no reviews among these files. PDFs need a table of their reviews beside them.",
+            ));
         }
         for file in data {
             reader.read_file(file, &self.mapping, columns)?;
@@ -66,7 +69,10 @@ impl Sources {
         fetched.into_iter().try_for_each(|fetched| reader.take_fetched(fetched))?;
         if let Some(first) = reader.pdfs.first() {
             let unused = counted(reader.pdfs.len(), "PDF");
-            reader.warnings.push(format!("{unused} matched no paper (first: {}). Name a PDF in a \"pdf\" column, or after its paper's title.", first.name));
+            reader.warnings.push(format!(
+                "{unused} matched no paper (first: {}). Name a PDF in a \"pdf\" column, or after its paper's title.",
+                first.name
+            ));
         }
         Ok(reader.warnings)
     }
@@ -89,7 +95,8 @@ impl Reader<'_> {
         for file in files {
             let name = file.name.clone();
             for mut part in archives::unpack(file)? {
-                let ending = part.name.to_lowercase().trim_end_matches(".gz").rsplit('.').next().unwrap_or_default().to_owned();
+                let ending =
+                    part.name.to_lowercase().trim_end_matches(".gz").rsplit('.').next().unwrap_or_default().to_owned();
                 if archives::is_pdf(&mut part)? || ending == "pdf" {
                     self.pdfs.push(part);
                 } else if part.name == name || ["csv", "tsv", "xlsx", "json", "jsonl"].contains(&ending.as_str()) {
@@ -107,7 +114,8 @@ impl Reader<'_> {
         let mut rows = Rows::new(file, &|column| review_table::known(column) || mapping.contains_key(column))?;
         let (place, json) = (rows.places(), rows.is_json());
         let first = rows.next().ok_or(empty)??;
-        let (reply, nested) = (json && openreview::is_reply(&first.object), json && reviewcritique::is_paper(&first.object));
+        let (reply, nested) =
+            (json && openreview::is_reply(&first.object), json && reviewcritique::is_paper(&first.object));
         if first.object.get("record").is_some_and(|record| record == "dataset") {
             let advice = "this is a JSON Lines export, which has no paper texts. To import an export, take it as reviewcritique, csv or xlsx.";
             return Err(Error::invalid(advice).at(place(first.line)));
@@ -125,10 +133,17 @@ impl Reader<'_> {
             let split = |text: &str| sentences::split(text).into_iter().map(String::from).collect();
             let table = review_table::read(records, &place, mapping, &split);
             let mut columns = columns.lock().expect("nothing panics with it held");
-            let new: Vec<Column> = table.columns.into_iter().filter(|column| columns.iter().all(|known| known.name != column.name)).collect();
+            let new: Vec<Column> = table
+                .columns
+                .into_iter()
+                .filter(|column| columns.iter().all(|known| known.name != column.name))
+                .collect();
             columns.extend(new);
             drop(columns);
-            table.papers?.into_iter().try_for_each(|found| self.take_paper(found.place, found.paper, found.pdf_name, found.nuls))?;
+            table
+                .papers?
+                .into_iter()
+                .try_for_each(|found| self.take_paper(found.place, found.paper, found.pdf_name, found.nuls))?;
         }
         self.warnings.extend_from_slice(rows.warnings());
         Ok(())
@@ -137,9 +152,13 @@ impl Reader<'_> {
     /// By its file's name, whatever its folder, case, spacing and ending.
     fn pdf_named(&mut self, name: &str) -> Option<Input> {
         let stem = |name: &str| folded(name.trim().to_lowercase().trim_end_matches(".pdf"));
-        let file = |path: &str| stem(path.rsplit(['/', '\\']).next().unwrap_or(path).rsplit(": ").next().unwrap_or(path));
-        let whole = |pdf: &Input| stem(&pdf.name).ends_with(&stem(name)) && (name.contains('/') || file(&pdf.name) == stem(name));
-        let by_file = || self.pdfs.iter().position(|pdf| file(&pdf.name) == file(name) && name.to_lowercase().ends_with(".pdf"));
+        let file =
+            |path: &str| stem(path.rsplit(['/', '\\']).next().unwrap_or(path).rsplit(": ").next().unwrap_or(path));
+        let whole = |pdf: &Input| {
+            stem(&pdf.name).ends_with(&stem(name)) && (name.contains('/') || file(&pdf.name) == stem(name))
+        };
+        let by_file =
+            || self.pdfs.iter().position(|pdf| file(&pdf.name) == file(name) && name.to_lowercase().ends_with(".pdf"));
         Some(self.pdfs.remove(self.pdfs.iter().position(whole).or_else(by_file)?))
     }
 
@@ -161,13 +180,20 @@ impl Reader<'_> {
             }
             other => other?,
         };
-        paper.details.fields.insert(VERSION.into(), if original_pdf && pdf.is_some() { ORIGINAL } else { UNVERIFIED }.into());
+        paper
+            .details
+            .fields
+            .insert(VERSION.into(), if original_pdf && pdf.is_some() { ORIGINAL } else { UNVERIFIED }.into());
         self.pass_on(Found { place: format!("OpenReview forum {forum}"), paper, pdf, nuls: 0 })
     }
 
     fn read_pdf(&self, file: Input) -> Result<PaperPdf> {
         let mut bytes = Vec::new();
-        let read = file.content.take(pdf_process::MOST_BYTES + 1).read_to_end(&mut bytes).map_err(|error| Error::invalid(error.to_string()));
+        let read = file
+            .content
+            .take(pdf_process::MOST_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| Error::invalid(error.to_string()));
         read.and_then(|_| PaperPdf::read(self.program, bytes)).map_err(|error| error.at(file.name))
     }
 

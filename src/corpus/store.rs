@@ -9,9 +9,9 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::documents::{Paper, PaperDetails, Review};
+use super::submissions::{self, PaperPdf, VERSION};
 use super::taxonomy::{self, ErrorType};
 use super::terms::{self, Terms};
-use super::submissions::{self, PaperPdf, VERSION};
 use super::{projects, reading};
 use crate::accounts::{Access, blindness};
 use crate::error::{Error, Result};
@@ -41,9 +41,22 @@ pub struct IncomingReview {
 
 impl Incoming {
     pub fn new(place: String, mut paper: Paper, pdf: Option<PaperPdf>) -> Result<Self> {
-        let reviews = paper.reviews.drain(..).map(IncomingReview::new).collect::<Result<_>>().map_err(|error| error.at(&place))?;
+        let reviews = paper
+            .reviews
+            .drain(..)
+            .map(IncomingReview::new)
+            .collect::<Result<_>>()
+            .map_err(|error| error.at(&place))?;
         let (title_key, body_key) = (keys::fingerprint([paper.title.as_str()]), keys::hash_of_words(&paper.body));
-        Ok(Self { place, title_key, body_key, summary: reading::summary(&paper.details, &paper.body), paper, pdf, reviews })
+        Ok(Self {
+            place,
+            title_key,
+            body_key,
+            summary: reading::summary(&paper.details, &paper.body),
+            paper,
+            pdf,
+            reviews,
+        })
     }
 }
 
@@ -51,14 +64,23 @@ impl IncomingReview {
     fn new(review: Review) -> Result<Self> {
         let labelled = review.segments.iter().any(|segment| segment.gold.is_some());
         if let Some(index) = review.segments.iter().position(|segment| labelled && segment.gold.is_none()) {
-            let message = "there is no \"reliability\", though other segments have one. Fill it in, or import without labels.";
+            let message =
+                "there is no \"reliability\", though other segments have one. Fill it in, or import without labels.";
             return Err(Error::invalid(message).at(format!("{}: segment {index}", review.name)));
         }
         let texts: Vec<&str> = review.segments.iter().map(|segment| segment.text.as_str()).collect();
-        let mut content = json!([review.details, review.segments.iter().map(|s| (&s.text, &s.fields)).collect::<Vec<_>>()]);
+        let mut content =
+            json!([review.details, review.segments.iter().map(|s| (&s.text, &s.fields)).collect::<Vec<_>>()]);
         content.sort_all_objects();
         let (places, fingerprint) = (sections::outline(&texts), keys::fingerprint(texts));
-        Ok(Self { id: Uuid::new_v4(), places, labelled, content_hash: keys::hash(content.to_string()), fingerprint, review })
+        Ok(Self {
+            id: Uuid::new_v4(),
+            places,
+            labelled,
+            content_hash: keys::hash(content.to_string()),
+            fingerprint,
+            review,
+        })
     }
 
     /// Random between reviews and consecutive within one, which keeps a review's rows together in every index.
@@ -149,7 +171,14 @@ impl Store {
                 None => {
                     let Paper { title, details, .. } = &incoming.paper;
                     let (id, body_key) = (Uuid::new_v4(), incoming.body_key.clone());
-                    let paper = Known { id, title: title.clone(), body_key, closed: false, details: details.clone(), reviews: Vec::new() };
+                    let paper = Known {
+                        id,
+                        title: title.clone(),
+                        body_key,
+                        closed: false,
+                        details: details.clone(),
+                        reviews: Vec::new(),
+                    };
                     new_papers.push((id, incoming));
                     paper
                 }
@@ -176,7 +205,14 @@ impl Store {
         );
         let mut known = HashMap::new();
         for row in rows.fetch_all(tx).await? {
-            let paper = Known { id: row.id, title: row.title, body_key: row.body_key, closed: row.closed, details: row.details.0, reviews: Vec::new() };
+            let paper = Known {
+                id: row.id,
+                title: row.title,
+                body_key: row.body_key,
+                closed: row.closed,
+                details: row.details.0,
+                reviews: Vec::new(),
+            };
             known.entry(row.title_key).or_insert(paper).reviews.push((row.review, folded(&row.name), row.content_hash));
         }
         Ok(known)
@@ -190,13 +226,19 @@ impl Store {
         }
         let differs = |what: &str| {
             let advice = "Change its title to import it as a separate paper, or use another project.";
-            Error::invalid(format!("{:?} is in this project already, with another {what}. {advice}", paper.title.trim()))
+            Error::invalid(format!(
+                "{:?} is in this project already, with another {what}. {advice}",
+                paper.title.trim()
+            ))
         };
         let closed = submissions::closed(&incoming.paper.details, &incoming.paper.body);
         let (before, mut new) = (paper.details.clone(), incoming.paper.details);
         let version = new.fields.shift_remove(VERSION);
         // A copy without the original submission says nothing about the text.
-        if !closed && paper.closed && submissions::replace_text(tx, paper.id, &paper.details, &incoming.paper.body).await? {
+        if !closed
+            && paper.closed
+            && submissions::replace_text(tx, paper.id, &paper.details, &incoming.paper.body).await?
+        {
             paper.body_key = incoming.body_key;
             paper.details.fields.shift_remove(VERSION);
             paper.details.fields.extend(version.map(|version| (VERSION.into(), version)));
@@ -210,7 +252,10 @@ impl Store {
             return Err(differs("decision"));
         }
         let details = &mut paper.details;
-        for (name, stored, new) in [("abstract", &mut details.r#abstract, new.r#abstract), ("meta-review", &mut details.meta_review, new.meta_review)] {
+        for (name, stored, new) in [
+            ("abstract", &mut details.r#abstract, new.r#abstract),
+            ("meta-review", &mut details.meta_review, new.meta_review),
+        ] {
             if new.is_some_and(|new| *stored.get_or_insert_with(|| new.clone()) != new) {
                 return Err(differs(name));
             }
@@ -221,9 +266,13 @@ impl Store {
             }
         }
         if paper.details != before {
-            sqlx::query!("update papers set details = $2::text::json where id = $1", paper.id, json!(paper.details).to_string())
-                .execute(tx)
-                .await?;
+            sqlx::query!(
+                "update papers set details = $2::text::json where id = $1",
+                paper.id,
+                json!(paper.details).to_string()
+            )
+            .execute(tx)
+            .await?;
         }
         Ok(paper)
     }
@@ -253,7 +302,8 @@ impl Stored {
         if let Some((id, _, hash)) = paper.reviews.iter().find(|(_, known, _)| *known == name) {
             let place = format!("{place}: {}", incoming.review.name);
             if *hash != incoming.content_hash {
-                let message = "this project has a review of that name already, with other content. Give this one another name.";
+                let message =
+                    "this project has a review of that name already, with other content. Give this one another name.";
                 return Err(Error::invalid(message).at(place));
             }
             self.repeated.push((*id, place, incoming.review));
@@ -311,9 +361,14 @@ impl Store {
     /// Unlabelled reviews join a bundle of their kind that nobody has been assigned to, if the paper has one.
     async fn insert_bundles(&self, tx: &mut PgConnection, bundles: &mut [NewBundle]) -> Result<()> {
         let papers = column(bundles, |bundle| bundle.paper_id);
-        let open = sqlx::query!("select id, paper_id, generated from bundles where paper_id = any ($1) and not fixed for update", &papers);
+        let open = sqlx::query!(
+            "select id, paper_id, generated from bundles where paper_id = any ($1) and not fixed for update",
+            &papers
+        );
         for open in open.fetch_all(&mut *tx).await? {
-            let fits = |new: &&mut NewBundle| !new.labelled && (new.paper_id, new.generated) == (open.paper_id, open.generated);
+            let fits = |new: &&mut NewBundle| {
+                !new.labelled && (new.paper_id, new.generated) == (open.paper_id, open.generated)
+            };
             bundles.iter_mut().filter(fits).for_each(|new| new.id = open.id);
         }
         sqlx::query!(
@@ -331,7 +386,8 @@ impl Store {
     }
 
     async fn insert_reviews(&mut self, tx: &mut PgConnection, bundles: &[NewBundle]) -> Result<()> {
-        let reviews: Vec<_> = bundles.iter().flat_map(|bundle| bundle.reviews.iter().map(move |new| (bundle, new))).collect();
+        let reviews: Vec<_> =
+            bundles.iter().flat_map(|bundle| bundle.reviews.iter().map(move |new| (bundle, new))).collect();
         sqlx::query!(
             "insert into reviews (id, bundle_id, paper_id, name, origin, details, fingerprint, content_hash, segment_count)
              select * from unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::text[], $6::text[]::json[], $7::bytea[], $8::bytea[], $9::int[])",
@@ -348,7 +404,8 @@ impl Store {
         .execute(&mut *tx)
         .await?;
 
-        let segments: Vec<_> = reviews.iter().flat_map(|&(bundle, new)| (0..new.places.len()).map(move |at| (bundle, new, at))).collect();
+        let segments: Vec<_> =
+            reviews.iter().flat_map(|&(bundle, new)| (0..new.places.len()).map(move |at| (bundle, new, at))).collect();
         sqlx::query!(
             "insert into segments (id, bundle_id, review_id, position, text, section, heading, fields)
              select * from unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::int[], $5::text[], $6::text[], $7::bool[], $8::text[]::json[])",

@@ -54,8 +54,17 @@ pub(super) async fn store_pdf(tx: &mut PgConnection, paper: Uuid, pdf: &PaperPdf
 }
 
 /// Gives a paper its text, and opens it. False if it has been assigned or has gold, which rest on the old text.
-pub(super) async fn replace_text(tx: &mut PgConnection, paper: Uuid, details: &PaperDetails, body: &str) -> Result<bool> {
-    if sqlx::query_scalar!("select fixed from bundles where paper_id = $1 order by id for no key update", paper).fetch_all(&mut *tx).await?.contains(&true) {
+pub(super) async fn replace_text(
+    tx: &mut PgConnection,
+    paper: Uuid,
+    details: &PaperDetails,
+    body: &str,
+) -> Result<bool> {
+    if sqlx::query_scalar!("select fixed from bundles where paper_id = $1 order by id for no key update", paper)
+        .fetch_all(&mut *tx)
+        .await?
+        .contains(&true)
+    {
         return Ok(false);
     }
     sqlx::query!(
@@ -91,15 +100,28 @@ async fn lock(tx: &mut PgConnection, bundle: Uuid) -> Result<Stored> {
 
 async fn open_as(tx: &mut PgConnection, mut paper: Stored, version: &str) -> Result<()> {
     paper.details.fields.insert(VERSION.into(), version.into());
-    sqlx::query!("update papers set closed = false, details = $2::text::json where id = $1", paper.id, json!(paper.details).to_string()).execute(tx).await?;
+    sqlx::query!(
+        "update papers set closed = false, details = $2::text::json where id = $1",
+        paper.id,
+        json!(paper.details).to_string()
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }
 
 /// The PDF of the original submission. Its text becomes the paper's, unless labels rest on the present one.
-pub async fn upload(db: &PgPool, config: &Config, access: &Access, bundle: Uuid, (name, bytes): (String, Vec<u8>)) -> Result<()> {
+pub async fn upload(
+    db: &PgPool,
+    config: &Config,
+    access: &Access,
+    bundle: Uuid,
+    (name, bytes): (String, Vec<u8>),
+) -> Result<()> {
     access.require(Role::Admin)?;
     let program = config.program.clone();
-    let pdf = tokio::task::spawn_blocking(move || PaperPdf::read(&program, bytes)).await?.map_err(|error| error.at(name))?;
+    let pdf =
+        tokio::task::spawn_blocking(move || PaperPdf::read(&program, bytes)).await?.map_err(|error| error.at(name))?;
     let mut tx = db.begin().await?;
     let paper = lock(&mut tx, bundle).await?;
     let id = paper.id;
@@ -118,7 +140,11 @@ pub async fn accept_later_version(db: &PgPool, access: &Access, bundle: Uuid) ->
     let mut tx = db.begin().await?;
     let paper = lock(&mut tx, bundle).await?;
     if !paper.closed || !paper.has_text {
-        return Err(Error::conflict(if paper.closed { "This paper has no text at all. Upload its PDF." } else { "This paper is open already." }));
+        return Err(Error::conflict(if paper.closed {
+            "This paper has no text at all. Upload its PDF."
+        } else {
+            "This paper is open already."
+        }));
     }
     audit::record(&mut *tx, access, Some(paper.id), "Accepted a later version of the submission").await?;
     open_as(&mut tx, paper, ACCEPTED).await?;
@@ -128,7 +154,12 @@ pub async fn accept_later_version(db: &PgPool, access: &Access, bundle: Uuid) ->
 /// As it was imported, banners and all.
 pub async fn original_pdf(db: &PgPool, access: &Access, bundle: Uuid) -> Result<Vec<u8>> {
     access.require(Role::Admin)?;
-    let file = sqlx::query!("select paper_id, original from paper_files join bundles using (paper_id) where id = $1", bundle);
+    let file =
+        sqlx::query!("select paper_id, original from paper_files join bundles using (paper_id) where id = $1", bundle);
     let file = file.fetch_optional(db).await?.ok_or_else(|| Error::not_found("PDF"))?;
-    if blindness::withheld(db, access).await?.contains(&file.paper_id) { Err(blindness::refusal()) } else { Ok(file.original) }
+    if blindness::withheld(db, access).await?.contains(&file.paper_id) {
+        Err(blindness::refusal())
+    } else {
+        Ok(file.original)
+    }
 }

@@ -38,7 +38,8 @@ impl TypeNames {
 
 /// "Out of Scope " and "out-of-scope" both give "out-of-scope".
 fn key_of(name: &str) -> String {
-    let words: Vec<String> = name.split(|c: char| !c.is_alphanumeric()).map(folded).filter(|word| !word.is_empty()).collect();
+    let words: Vec<String> =
+        name.split(|c: char| !c.is_alphanumeric()).map(folded).filter(|word| !word.is_empty()).collect();
     words.join("-")
 }
 
@@ -46,11 +47,18 @@ fn key_of(name: &str) -> String {
 pub fn named<'a>(types: &'a [ErrorType], name: &str) -> Option<&'a ErrorType> {
     let essence = |name: &str| key_of(name).split('-').filter(|word| !["of", "the"].contains(word)).collect::<String>();
     let wanted = essence(name);
-    types.iter().find(|found| essence(&found.name) == wanted).or_else(|| types.iter().find(|found| essence(&found.key) == wanted))
+    types
+        .iter()
+        .find(|found| essence(&found.name) == wanted)
+        .or_else(|| types.iter().find(|found| essence(&found.key) == wanted))
 }
 
 pub async fn list(db: impl PgExecutor<'_>, project: i64) -> Result<Vec<ErrorType>> {
-    let types = sqlx::query_as!(ErrorType, "select key, name, definition, retired from error_types where project_id = $1 order by position", project);
+    let types = sqlx::query_as!(
+        ErrorType,
+        "select key, name, definition, retired from error_types where project_id = $1 order by position",
+        project
+    );
     Ok(types.fetch_all(db).await?)
 }
 
@@ -64,15 +72,27 @@ pub(super) async fn add_defaults(tx: &mut PgConnection, project: i64) -> Result<
 }
 
 /// Adds a type to the project and to `types`, its present ones, and gives the key.
-pub(super) async fn insert(tx: &mut PgConnection, project: i64, types: &mut Vec<ErrorType>, name: &str, definition: &str) -> Result<String> {
+pub(super) async fn insert(
+    tx: &mut PgConnection,
+    project: i64,
+    types: &mut Vec<ErrorType>,
+    name: &str,
+    definition: &str,
+) -> Result<String> {
     if types.len() >= MOST_TYPES {
         return Err(Error::TooLarge(format!("A project has at most {MOST_TYPES} error types.")));
     }
     let (name, definition) = checked(name, definition)?;
     let key = key_of(name);
-    sqlx::query!("insert into error_types (project_id, key, name, definition) values ($1, $2, $3, $4)", project, key, name, definition)
-        .execute(tx)
-        .await?;
+    sqlx::query!(
+        "insert into error_types (project_id, key, name, definition) values ($1, $2, $3, $4)",
+        project,
+        key,
+        name,
+        definition
+    )
+    .execute(tx)
+    .await?;
     types.push(ErrorType { key: key.clone(), name: name.into(), definition: definition.into(), retired: false });
     Ok(key)
 }

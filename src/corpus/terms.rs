@@ -16,7 +16,11 @@ pub struct Terms {
 }
 
 pub async fn list(db: impl PgExecutor<'_>, project: i64) -> Result<Vec<Terms>> {
-    let terms = sqlx::query_as!(Terms, "select text, allows_prompt_examples from usage_terms where project_id = $1 order by id", project);
+    let terms = sqlx::query_as!(
+        Terms,
+        "select text, allows_prompt_examples from usage_terms where project_id = $1 order by id",
+        project
+    );
     Ok(terms.fetch_all(db).await?)
 }
 

@@ -54,11 +54,17 @@ pub struct Row {
 pub async fn view(db: &PgPool, access: &Access, choice: &BoardChoice) -> Result<Leaderboard> {
     access.require(Role::Researcher)?;
     let release = releases::find(db, access, choice.release.as_deref()).await?;
-    let gold = GoldSet { project: access.project.id, release: Some(release.clone()), withheld: blindness::withheld(db, access).await? };
+    let gold = GoldSet {
+        project: access.project.id,
+        release: Some(release.clone()),
+        withheld: blindness::withheld(db, access).await?,
+    };
     let (reviews, withheld_papers) = (gold.reviews(db).await?, gold.withheld_papers(db).await?);
     let origins = origins::groups(reviews.iter().map(|review| review.origin.as_str()));
     let origin = match choice.origin.as_ref().filter(|origin| !origin.is_empty()) {
-        Some(origin) if !origins.contains(origin) => return Err(Error::NotFound(format!("Release {} has no such origin.", release.number))),
+        Some(origin) if !origins.contains(origin) => {
+            return Err(Error::NotFound(format!("Release {} has no such origin.", release.number)));
+        }
         chosen => chosen.or(origins.first()).cloned().unwrap_or_default(),
     };
     let board = Board::new(&reviews, &origin);
@@ -88,15 +94,33 @@ pub async fn view(db: &PgPool, access: &Access, choice: &BoardChoice) -> Result<
     let scores: Vec<f64> = rows.iter().map(f1).collect();
     rows.iter_mut().for_each(|row| row.rank = Some(1 + scores.iter().filter(|other| **other > f1(row)).count()));
     for (name, flags) in [("Flag everything", Flags::Everything), ("Random", scoring::random(total))] {
-        let baseline = |detection| Row { name: name.into(), run: None, rank: None, detection, flagged: None, papers_never_mentioned: None };
+        let baseline = |detection| Row {
+            name: name.into(),
+            run: None,
+            rank: None,
+            detection,
+            flagged: None,
+            papers_never_mentioned: None,
+        };
         rows.extend(flags.detection(&counts).map(baseline));
     }
     rows.sort_by(|a, b| f1(b).total_cmp(&f1(a)));
     let highest = Flags::Perfect.per_paper_mean(&counts);
-    Ok(Leaderboard { release, origin, origins, papers: counts.len(), segments: total.segments, deficient: total.deficient, highest, rows, withheld_papers })
+    Ok(Leaderboard {
+        release,
+        origin,
+        origins,
+        papers: counts.len(),
+        segments: total.segments,
+        deficient: total.deficient,
+        highest,
+        rows,
+        withheld_papers,
+    })
 }
 
 async fn tallies(db: &PgPool, run: Uuid) -> Result<HashMap<Uuid, Tally>> {
-    let rows = sqlx::query!(r#"select review_id, tally as "tally: Json<Tally>" from predictions where run_id = $1"#, run);
+    let rows =
+        sqlx::query!(r#"select review_id, tally as "tally: Json<Tally>" from predictions where run_id = $1"#, run);
     Ok(rows.fetch_all(db).await?.into_iter().map(|row| (row.review_id, row.tally.0)).collect())
 }

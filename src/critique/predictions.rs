@@ -27,8 +27,17 @@ impl Catalogue {
         let sizes: HashMap<Uuid, u64> = reviews.iter().map(|review| (review.id, review.summary.segments)).collect();
         let ids: Vec<Uuid> = sizes.keys().copied().collect();
         let mut papers = HashMap::<_, BTreeMap<_, _>>::new();
-        for row in sqlx::query!("select r.id, name, title from reviews r join papers p on p.id = paper_id where r.id = any ($1)", &ids).fetch_all(db).await? {
-            papers.entry(folded(&row.title)).or_default().insert(folded(&row.name), (row.id, row.name, sizes[&row.id] as usize));
+        for row in sqlx::query!(
+            "select r.id, name, title from reviews r join papers p on p.id = paper_id where r.id = any ($1)",
+            &ids
+        )
+        .fetch_all(db)
+        .await?
+        {
+            papers
+                .entry(folded(&row.title))
+                .or_default()
+                .insert(folded(&row.name), (row.id, row.name, sizes[&row.id] as usize));
         }
         Ok(Self(papers))
     }
@@ -36,7 +45,9 @@ impl Catalogue {
     /// What the file flags in each review that it mentions. A segment that is listed twice counts once.
     pub fn read(&self, file: Input) -> Result<HashMap<Uuid, Flagged>> {
         let empty = Error::invalid("the file holds no row.").at(&file.name);
-        let mut records = Rows::new(file, &|column| ["paper", "review", "segment", "explanation"].contains(&folded(column).as_str()))?;
+        let mut records = Rows::new(file, &|column| {
+            ["paper", "review", "segment", "explanation"].contains(&folded(column).as_str())
+        })?;
         let (mut reviews, mut first_fault, mut faults) = (HashMap::new(), None, 0);
         while let Some(record) = records.next().transpose()? {
             if let Err(fault) = self.read_row(record.object, &mut reviews) {
@@ -45,7 +56,9 @@ impl Catalogue {
             }
         }
         match first_fault {
-            Some(fault) if faults > 1 => Err(Error::invalid(format!("{fault} In all, {} cannot be read.", counted(faults, "row")))),
+            Some(fault) if faults > 1 => {
+                Err(Error::invalid(format!("{fault} In all, {} cannot be read.", counted(faults, "row"))))
+            }
             Some(fault) => Err(fault),
             None if reviews.is_empty() => Err(empty),
             None => Ok(reviews),
@@ -57,16 +70,33 @@ impl Catalogue {
         if row.get("record").is_some_and(|record| record == "dataset") {
             return Ok(());
         }
-        let mut needed = |name| take_text(&mut row, name)?.ok_or_else(|| Error::invalid(format!("there is no \"{name}\". A row has a paper, a review and a segment.")));
+        let mut needed = |name| {
+            take_text(&mut row, name)?.ok_or_else(|| {
+                Error::invalid(format!("there is no \"{name}\". A row has a paper, a review and a segment."))
+            })
+        };
         let (title, name, position) = (needed("paper")?, needed("review")?, needed("segment")?);
         let title_shown = || format!("{:?}", excerpt(&title, 120));
-        let paper = self.0.get(&folded(&title)).ok_or_else(|| Error::invalid(format!("the release has no paper {}.", title_shown())))?;
+        let paper = self
+            .0
+            .get(&folded(&title))
+            .ok_or_else(|| Error::invalid(format!("the release has no paper {}.", title_shown())))?;
         let (id, name, size) = paper.get(&folded(&name)).ok_or_else(|| {
             let known: Vec<&str> = paper.values().map(|(_, name, _)| name.as_str()).collect();
-            Error::invalid(format!("{} has no review {:?}. It has {}.", title_shown(), excerpt(&name, 60), known.join(", ")))
+            Error::invalid(format!(
+                "{} has no review {:?}. It has {}.",
+                title_shown(),
+                excerpt(&name, 60),
+                known.join(", ")
+            ))
         })?;
         let position = tables::whole_number(&position).filter(|position| position < size).ok_or_else(|| {
-            Error::invalid(format!("{name} of {} has no segment {}. Its segments are 0 to {}.", title_shown(), excerpt(&position, 20), size - 1))
+            Error::invalid(format!(
+                "{name} of {} has no segment {}. Its segments are 0 to {}.",
+                title_shown(),
+                excerpt(&position, 20),
+                size - 1
+            ))
         })?;
         let explanation = take_text(&mut row, "explanation")?.filter(|text| !text.trim().is_empty());
         limited("explanation", explanation.as_deref().unwrap_or_default(), 10_000)?;
@@ -83,7 +113,9 @@ impl Catalogue {
 fn flags(row: &mut Object) -> Result<bool> {
     const YES: &[&str] = &["yes", "true", "1"];
     const NO: &[&str] = &["no", "false", "0"];
-    for (column, flagged, fine) in [("verdict", &["deficient"][..], &["fine"][..]), ("deficient", YES, NO), ("reliability", NO, YES)] {
+    for (column, flagged, fine) in
+        [("verdict", &["deficient"][..], &["fine"][..]), ("deficient", YES, NO), ("reliability", NO, YES)]
+    {
         let Some(value) = take(row, column) else { continue };
         let word = folded(&if let Value::String(text) = &value { text.clone() } else { value.to_string() });
         if !flagged.contains(&word.as_str()) && !fine.contains(&word.as_str()) {
@@ -97,9 +129,17 @@ fn flags(row: &mut Object) -> Result<bool> {
 /// Tallies some of the reviews that a run mentions.
 pub async fn tally(db: &PgPool, mentioned: &[(&GoldReview, Flagged)]) -> Result<Vec<(Uuid, Tally)>> {
     let hits = |review: &GoldReview, flagged: &Flagged| -> Vec<usize> {
-        review.summary.deficient.iter().map(|(position, _)| *position).filter(|position| flagged.contains_key(position)).collect()
+        review
+            .summary
+            .deficient
+            .iter()
+            .map(|(position, _)| *position)
+            .filter(|position| flagged.contains_key(position))
+            .collect()
     };
-    let explained = mentioned.iter().filter(|(review, flagged)| hits(review, flagged).iter().any(|position| flagged[position].is_some()));
+    let explained = mentioned
+        .iter()
+        .filter(|(review, flagged)| hits(review, flagged).iter().any(|position| flagged[position].is_some()));
     let (snapshots, ids): (Vec<i64>, Vec<Uuid>) = explained.map(|(review, _)| (review.snapshot_id, review.id)).unzip();
     let gold = sqlx::query!(
         r#"select review_id, segments as "segments: Json<Vec<FrozenSegment>>" from snapshot_reviews
@@ -107,10 +147,13 @@ pub async fn tally(db: &PgPool, mentioned: &[(&GoldReview, Flagged)]) -> Result<
         &snapshots,
         &ids
     );
-    let gold: HashMap<Uuid, Vec<FrozenSegment>> = gold.fetch_all(db).await?.into_iter().map(|row| (row.review_id, row.segments.0)).collect();
+    let gold: HashMap<Uuid, Vec<FrozenSegment>> =
+        gold.fetch_all(db).await?.into_iter().map(|row| (row.review_id, row.segments.0)).collect();
     let tallies = mentioned.iter().map(|(review, flagged)| {
         let hits = hits(review, flagged);
-        let rouge = hits.iter().filter_map(|position| rouge::best(flagged[position].as_ref()?, &gold[&review.id][*position].gold.explanations));
+        let rouge = hits.iter().filter_map(|position| {
+            rouge::best(flagged[position].as_ref()?, &gold[&review.id][*position].gold.explanations)
+        });
         (review.id, Tally { flagged: flagged.len() as u64, hits: hits.len() as u64, rouge: rouge.collect() })
     });
     Ok(tallies.collect())

@@ -56,7 +56,11 @@ pub async fn score_now(db: &PgPool, access: &Access, new: &NewRun) -> Result<Run
 async fn create(tx: &mut PgConnection, access: &Access, new: &NewRun) -> Result<Attempt> {
     access.require(Role::Researcher)?;
     let release = releases::find(&mut *tx, access, new.release.as_deref()).await?;
-    let gold = GoldSet { project: access.project.id, release: Some(release), withheld: blindness::withheld(&mut *tx, access).await? };
+    let gold = GoldSet {
+        project: access.project.id,
+        release: Some(release),
+        withheld: blindness::withheld(&mut *tx, access).await?,
+    };
     // A score or an error would answer any question about that paper's gold and origins.
     if gold.withheld_papers(&mut *tx).await? > 0 {
         return Err(blindness::refusal());
@@ -69,7 +73,9 @@ async fn create(tx: &mut PgConnection, access: &Access, new: &NewRun) -> Result<
         }
     }
     let file_name = excerpt(new.file_name.rsplit(['/', '\\']).next().unwrap_or_default(), 200);
-    let stem = [".gz", ".jsonl", ".json", ".csv", ".tsv", ".xlsx"].iter().fold(file_name.as_str(), |name, ending| name.trim_end_matches(ending));
+    let stem = [".gz", ".jsonl", ".json", ".csv", ".tsv", ".xlsx"]
+        .iter()
+        .fold(file_name.as_str(), |name, ending| name.trim_end_matches(ending));
     let name = required("run's name", new.name.as_deref().unwrap_or(stem), 200)?;
     let attempt = sqlx::query_as!(
         Attempt,
@@ -108,7 +114,8 @@ pub async fn execute(db: &PgPool, attempt: Attempt) -> Result<()> {
     let run = run.fetch_one(db).await?;
     let reviews = releases::reviews(db, run.project_id, Some(run.release_id), &[]).await?;
     let catalogue = Catalogue::load(db, &reviews).await?;
-    let mut flagged = tokio::task::spawn_blocking(move || catalogue.read(Input::upload(run.file_name, run.content))).await??;
+    let mut flagged =
+        tokio::task::spawn_blocking(move || catalogue.read(Input::upload(run.file_name, run.content))).await??;
     let mentioned: Vec<_> = reviews.iter().filter_map(|review| Some((review, flagged.remove(&review.id)?))).collect();
 
     let mut tallies = HashMap::new();
@@ -225,12 +232,19 @@ async fn select(db: &PgPool, access: &Access, id: Option<Uuid>, listing: &Listin
 }
 
 async fn require_own(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
-    if get(db, access, id).await?.own { Ok(()) } else { Err(Error::forbidden("Only an admin or whoever started a run can change it.")) }
+    if get(db, access, id).await?.own {
+        Ok(())
+    } else {
+        Err(Error::forbidden("Only an admin or whoever started a run can change it."))
+    }
 }
 
 pub async fn cancel(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
     require_own(db, access, id).await?;
-    let cancelled = sqlx::query!("update runs set status = 'cancelled', finished_at = now() where id = $1 and status in ('queued', 'running') returning id", id);
+    let cancelled = sqlx::query!(
+        "update runs set status = 'cancelled', finished_at = now() where id = $1 and status in ('queued', 'running') returning id",
+        id
+    );
     cancelled.fetch_optional(db).await?.map(drop).ok_or_else(|| Error::conflict("This run has ended already."))
 }
 
@@ -243,7 +257,10 @@ pub async fn retry(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
          where id = $1 and status in ('failed', 'cancelled') returning id, attempt",
         id
     );
-    let attempt = attempt.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::conflict("Only a failed or cancelled run can be retried."))?;
+    let attempt = attempt
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or_else(|| Error::conflict("Only a failed or cancelled run can be retried."))?;
     queue::enqueue(&mut tx, TASK, attempt).await?;
     Ok(tx.commit().await?)
 }
@@ -260,10 +277,28 @@ pub async fn rescore(db: &PgPool, access: &Access, id: Uuid) -> Result<Run> {
         releases::find(db, access, None).await?.id
     );
     if recut.fetch_optional(db).await?.is_some() {
-        return Err(Error::conflict("Sentences that this file numbers have been split or merged since. Upload predictions for the new release."));
+        return Err(Error::conflict(
+            "Sentences that this file numbers have been split or merged since. Upload predictions for the new release.",
+        ));
     }
-    let old = sqlx::query!("select name, origin, file_name, content from runs join uploads on hash = upload where id = $1", id).fetch_one(db).await?;
-    start(db, access, &NewRun { name: Some(old.name), release: None, origin: old.origin, file_name: old.file_name, content: old.content }).await
+    let old = sqlx::query!(
+        "select name, origin, file_name, content from runs join uploads on hash = upload where id = $1",
+        id
+    )
+    .fetch_one(db)
+    .await?;
+    start(
+        db,
+        access,
+        &NewRun {
+            name: Some(old.name),
+            release: None,
+            origin: old.origin,
+            file_name: old.file_name,
+            content: old.content,
+        },
+    )
+    .await
 }
 
 /// Takes a run off the lists and leaderboards. Its file and scores are kept.

@@ -53,14 +53,28 @@ pub struct Board<'a> {
 
 impl<'a> Board<'a> {
     pub fn new(reviews: &'a [GoldReview], origin: &'a str) -> Self {
-        let of_origin = |paper: &'a [GoldReview]| paper.iter().filter(|review| origins::covers(origin, &review.origin)).collect::<Vec<_>>();
-        Self { origin, papers: reviews.chunk_by(|a, b| a.paper_id == b.paper_id).map(of_origin).filter(|paper| !paper.is_empty()).collect() }
+        let of_origin = |paper: &'a [GoldReview]| {
+            paper.iter().filter(|review| origins::covers(origin, &review.origin)).collect::<Vec<_>>()
+        };
+        Self {
+            origin,
+            papers: reviews
+                .chunk_by(|a, b| a.paper_id == b.paper_id)
+                .map(of_origin)
+                .filter(|paper| !paper.is_empty())
+                .collect(),
+        }
     }
 
     pub fn counts(&self, tallies: &HashMap<Uuid, Tally>) -> Vec<Vec<Counts>> {
         let count = |review: &&GoldReview| {
             let (flagged, hits) = tallies.get(&review.id).map_or((0, 0), |tally| (tally.flagged, tally.hits));
-            Counts { segments: review.summary.segments, deficient: review.summary.deficient.len() as u64, flagged, hits }
+            Counts {
+                segments: review.summary.segments,
+                deficient: review.summary.deficient.len() as u64,
+                flagged,
+                hits,
+            }
         };
         self.papers.iter().map(|paper| paper.iter().map(count).collect()).collect()
     }
@@ -74,8 +88,15 @@ impl<'a> Board<'a> {
             origin: self.origin.into(),
             detection: Flags::Given.detection(&counts)?,
             papers: counts.len(),
-            papers_without_deficient: counts.iter().filter(|paper| paper.iter().all(|review| review.deficient == 0)).count(),
-            papers_never_mentioned: self.papers.iter().filter(|paper| paper.iter().all(|review| !tallies.contains_key(&review.id))).count(),
+            papers_without_deficient: counts
+                .iter()
+                .filter(|paper| paper.iter().all(|review| review.deficient == 0))
+                .count(),
+            papers_never_mentioned: self
+                .papers
+                .iter()
+                .filter(|paper| paper.iter().all(|review| !tallies.contains_key(&review.id)))
+                .count(),
             flagged: own().map(|tally| tally.flagged).sum(),
             flag_everything_per_paper_mean: Flags::Everything.per_paper_mean(&counts)?,
             highest_per_paper_mean: Flags::Perfect.per_paper_mean(&counts)?,

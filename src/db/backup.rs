@@ -60,13 +60,19 @@ pub async fn write(db: &PgPool, out: &mut dyn Write) -> anyhow::Result<Manifest>
 pub async fn restore(db: &PgPool, file: File) -> anyhow::Result<Manifest> {
     let not_ours = "This is not a whole Second Read backup";
     let mut zip = ZipArchive::new(file).context(not_ours)?;
-    let manifest: Manifest = serde_json::from_reader(zip.by_name(MANIFEST).context(not_ours)?.take(1 << 20)).context(not_ours)?;
+    let manifest: Manifest =
+        serde_json::from_reader(zip.by_name(MANIFEST).context(not_ours)?.take(1 << 20)).context(not_ours)?;
     ensure!(manifest.schema <= latest_schema(), "A later version of Second Read made this backup. Upgrade first.");
 
     let mut tx = db.begin().await?;
     sqlx::raw_sql("lock users, projects").execute(&mut *tx).await?;
-    let used = sqlx::query_scalar!("select exists (select from users) or exists (select from projects)").fetch_one(&mut *tx).await?;
-    ensure!(used == Some(false), "This site has accounts or projects. Restore into a new SECONDREAD_DATA or an empty database.");
+    let used = sqlx::query_scalar!("select exists (select from users) or exists (select from projects)")
+        .fetch_one(&mut *tx)
+        .await?;
+    ensure!(
+        used == Some(false),
+        "This site has accounts or projects. Restore into a new SECONDREAD_DATA or an empty database."
+    );
     if manifest.schema < latest_schema() {
         // Its rows fit the tables as they were, and the later migrations then run on them.
         sqlx::raw_sql("drop schema public cascade; create schema public").execute(&mut *tx).await?;
@@ -81,7 +87,8 @@ pub async fn restore(db: &PgPool, file: File) -> anyhow::Result<Manifest> {
                   format('alter table %s add constraint %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid)) as "add!"
            from pg_constraint where contype = 'f' and connamespace = current_schema::regnamespace"#
     );
-    let (drop_keys, add_keys): (Vec<_>, Vec<_>) = keys.fetch_all(&mut *tx).await?.into_iter().map(|key| (key.drop, key.add)).unzip();
+    let (drop_keys, add_keys): (Vec<_>, Vec<_>) =
+        keys.fetch_all(&mut *tx).await?.into_iter().map(|key| (key.drop, key.add)).unzip();
     let counters = sqlx::query_scalar!(
         r#"select format('select setval(pg_get_serial_sequence(%L, %L), max(%I)) from %I', table_name, column_name, column_name, table_name) as "set!"
            from information_schema.columns where table_schema = current_schema and is_identity = 'YES'"#
@@ -97,7 +104,11 @@ pub async fn restore(db: &PgPool, file: File) -> anyhow::Result<Manifest> {
             copy.send(&buffer[..size]).await?;
         }
         copy.finish().await?;
-        run(&mut tx, [format!("set constraints all immediate; alter table {table} enable trigger user; analyze {table}")]).await?;
+        run(
+            &mut tx,
+            [format!("set constraints all immediate; alter table {table} enable trigger user; analyze {table}")],
+        )
+        .await?;
     }
     run(&mut tx, add_keys.into_iter().chain(set_counters)).await?;
     MIGRATOR.run(&mut *tx).await?;

@@ -27,10 +27,20 @@ pub async fn find(downloads: &Path, major: Option<u32>) -> anyhow::Result<PathBu
 
 fn candidates(downloads: &Path) -> impl Iterator<Item = PathBuf> {
     // Debian, Red Hat, Homebrew on Arm and on Intel, and Postgres.app each keep a folder per version.
-    let parents = ["/usr/lib/postgresql", "/usr", "/opt/homebrew/opt", "/usr/local/opt", "/Applications/Postgres.app/Contents/Versions"];
-    let installed = parents.into_iter().map(Path::new).chain([downloads]).flat_map(std::fs::read_dir).flatten().flatten();
+    let parents = [
+        "/usr/lib/postgresql",
+        "/usr",
+        "/opt/homebrew/opt",
+        "/usr/local/opt",
+        "/Applications/Postgres.app/Contents/Versions",
+    ];
+    let installed =
+        parents.into_iter().map(Path::new).chain([downloads]).flat_map(std::fs::read_dir).flatten().flatten();
     let on_path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    on_path.into_iter().chain(installed.map(|entry| entry.path().join("bin"))).filter(|bin| bin.join("initdb").is_file())
+    on_path
+        .into_iter()
+        .chain(installed.map(|entry| entry.path().join("bin")))
+        .filter(|bin| bin.join("initdb").is_file())
 }
 
 fn version(bin: &Path) -> Option<u32> {

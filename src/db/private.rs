@@ -151,7 +151,8 @@ async fn create_cluster(folder: &Path) -> anyhow::Result<()> {
     DirBuilder::new().mode(0o700).create(&draft)?;
     let draft = Folder::open(draft)?;
     let mut initdb = draft.command(folder, "initdb", None).await?;
-    let output = initdb.args(["--username=secondread", "--auth=trust", "--encoding=UTF8", "--locale=C"]).output().await?;
+    let output =
+        initdb.args(["--username=secondread", "--auth=trust", "--encoding=UTF8", "--locale=C"]).output().await?;
     ensure!(output.status.success(), "initdb failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     File::options().append(true).open(draft.path.join("postgresql.conf"))?.write_all(SETTINGS.as_bytes())?;
     Ok(fs::rename(&draft.path, folder.join("cluster"))?)
@@ -171,7 +172,11 @@ impl Folder {
     /// On Linux, a path through the open handle. It fits a socket address however deep the folder lies,
     /// and lets the user that runs Postgres for root reach a folder below one that is closed to it.
     fn short_path(&self) -> PathBuf {
-        if cfg!(target_os = "linux") { format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into() } else { self.path.clone() }
+        if cfg!(target_os = "linux") {
+            format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+        } else {
+            self.path.clone()
+        }
     }
 
     /// A Postgres program that works on this folder and inherits its handle.

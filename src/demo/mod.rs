@@ -45,7 +45,11 @@ const PEOPLE: [(&str, Role); 5] = [
 pub async fn prepare(db: &PgPool, config: &Config) -> Result<Vec<(&'static str, String)>> {
     match Access::find(db, None, Via::Slug(SLUG)).await {
         Ok(found) if found.project.demo => {}
-        Ok(_) => return Err(Error::conflict("A project of your own is named \"demo\". Run the demo with another SECONDREAD_DATA.")),
+        Ok(_) => {
+            return Err(Error::conflict(
+                "A project of your own is named \"demo\". Run the demo with another SECONDREAD_DATA.",
+            ));
+        }
         Err(Error::NotFound(_)) => build(db, config).await?,
         Err(error) => return Err(error),
     }
@@ -66,8 +70,12 @@ fn papers(file: &'static [u8]) -> Result<Vec<Paper>> {
 
 async fn build(db: &PgPool, config: &Config) -> Result<()> {
     let mut tx = db.begin().await?;
-    let operator = projects::create(&mut tx, None, &NewProject { slug: SLUG.into(), name: "Demo (invented papers)".into() }).await?;
-    sqlx::query!("update projects set demo = true, days_to_label = 14 where id = $1", operator.project.id).execute(&mut *tx).await?;
+    let operator =
+        projects::create(&mut tx, None, &NewProject { slug: SLUG.into(), name: "Demo (invented papers)".into() })
+            .await?;
+    sqlx::query!("update projects set demo = true, days_to_label = 14 where id = $1", operator.project.id)
+        .execute(&mut *tx)
+        .await?;
     let mut people = Vec::new();
     for (name, role) in PEOPLE {
         let user = users::create(&mut tx, &email(name), &format!("Demo {name}"), None, false).await?;
@@ -76,7 +84,13 @@ async fn build(db: &PgPool, config: &Config) -> Result<()> {
     }
     for (file, without_labels) in [(GOLD, false), (FRESH, true)] {
         let terms = Some(Terms { text: TERMS.into(), allows_prompt_examples: true });
-        import::run(&mut tx, &operator, Import { sources: Sources::new(config, vec![Input::upload("demo", file)]), without_labels, terms }, Default::default()).await?;
+        import::run(
+            &mut tx,
+            &operator,
+            Import { sources: Sources::new(config, vec![Input::upload("demo", file)]), without_labels, terms },
+            Default::default(),
+        )
+        .await?;
     }
     tx.commit().await?;
 
@@ -93,8 +107,17 @@ async fn build(db: &PgPool, config: &Config) -> Result<()> {
     script.label(first, &fresh[3], 7, false).await?;
     script.label(second, &fresh[3], 12, true).await?;
 
-    for (name, cues) in [("Keyword rule: negations", &[" not ", " no ", "never", "lack"][..]), ("Keyword rule: demands", &["should", "must", "?"])] {
-        let new = NewRun { name: Some(name.into()), release: None, origin: None, file_name: "rule.jsonl".into(), content: flag_by_keyword(&gold, cues) };
+    for (name, cues) in [
+        ("Keyword rule: negations", &[" not ", " no ", "never", "lack"][..]),
+        ("Keyword rule: demands", &["should", "must", "?"]),
+    ] {
+        let new = NewRun {
+            name: Some(name.into()),
+            release: None,
+            origin: None,
+            file_name: "rule.jsonl".into(),
+            content: flag_by_keyword(&gold, cues),
+        };
         runs::score_now(db, researcher, &new).await?;
     }
     Ok(())
@@ -103,7 +126,9 @@ async fn build(db: &PgPool, config: &Config) -> Result<()> {
 fn flag_by_keyword(papers: &[Paper], cues: &[&str]) -> Vec<u8> {
     let mut rows = String::new();
     for (paper, review) in papers.iter().flat_map(|paper| paper.reviews.iter().map(move |review| (paper, review))) {
-        for (position, _) in review.segments.iter().enumerate().filter(|(_, segment)| cues.iter().any(|cue| segment.text.contains(cue))) {
+        for (position, _) in
+            review.segments.iter().enumerate().filter(|(_, segment)| cues.iter().any(|cue| segment.text.contains(cue)))
+        {
             rows += &format!("{}\n", json!({"paper": paper.title, "review": review.name, "segment": position}));
         }
     }
@@ -128,13 +153,18 @@ impl Script<'_> {
     /// The labels in the file, in reading order.
     async fn judgements(&self, paper: &Paper) -> Result<Vec<(Uuid, Judgement)>> {
         let types = taxonomy::list(self.db, self.admin.project.id).await?;
-        let shown = reading::reviews(self.db, self.bundle(paper).await?).await?.into_iter().flat_map(|review| review.segments);
+        let shown =
+            reading::reviews(self.db, self.bundle(paper).await?).await?.into_iter().flat_map(|review| review.segments);
         let judgements = shown.map(|shown| {
-            let in_file = paper.reviews.iter().flat_map(|review| &review.segments).find(|segment| segment.text == shown.text);
+            let in_file =
+                paper.reviews.iter().flat_map(|review| &review.segments).find(|segment| segment.text == shown.text);
             let gold = in_file.and_then(|segment| segment.gold.clone()).unwrap_or_default();
             let verdict = Some(if gold.deficient { Verdict::Deficient } else { Verdict::Fine });
             let error_type = gold.error_type.and_then(|name| Some(taxonomy::named(&types, &name)?.key.clone()));
-            (shown.id, Judgement { verdict, error_type, explanation: gold.explanations.concat(), ..Judgement::default() })
+            (
+                shown.id,
+                Judgement { verdict, error_type, explanation: gold.explanations.concat(), ..Judgement::default() },
+            )
         });
         Ok(judgements.collect())
     }
@@ -152,14 +182,16 @@ impl Script<'_> {
                 if faults == 1 {
                     label.judgement.error_type = Some("invalid-criticism".into());
                     label.judgement.explanation = "The paper does not bear this out.".into();
-                    (label.unsure, label.question) = (true, "Which type fits best when the paper already says otherwise?".into());
+                    (label.unsure, label.question) =
+                        (true, "Which type fits best when the paper already says otherwise?".into());
                 } else if faults == 2 {
                     label.judgement = Judgement { verdict: Some(Verdict::Fine), ..Judgement::default() };
                 }
             }
             Versioned { segment, version: 0, content: label }
         });
-        labels::save(self.db, user, assignment, &LabelChanges { guidelines_version: None, changes: changes.collect() }).await?;
+        labels::save(self.db, user, assignment, &LabelChanges { guidelines_version: None, changes: changes.collect() })
+            .await?;
         Ok(assignment)
     }
 
@@ -168,7 +200,11 @@ impl Script<'_> {
         adjudication::claim(self.db, adjudicator, bundle).await?;
         let disputes = desk::view(self.db, adjudicator, bundle).await?.disputes;
         let disputed = self.judgements(paper).await?.into_iter().filter(|(segment, _)| disputes.contains(segment));
-        let changes = disputed.map(|(segment, judgement)| Versioned { segment, version: 0, content: Decision { judgement, ..Decision::default() } });
+        let changes = disputed.map(|(segment, judgement)| Versioned {
+            segment,
+            version: 0,
+            content: Decision { judgement, ..Decision::default() },
+        });
         desk::decide(self.db, adjudicator, bundle, &DecisionChanges { changes: changes.collect() }).await?;
         adjudication::finalize(self.db, adjudicator, bundle).await
     }

@@ -37,7 +37,8 @@ impl std::fmt::Debug for Tools {
 
 /// Runs jobs until `stop`.
 pub async fn work(db: PgPool, config: Config, stop: CancellationToken) -> anyhow::Result<()> {
-    let tools = Tools { config: config.clone(), mailer: config.smtp.as_ref().map(Mailer::new).transpose()?.map(Arc::new) };
+    let tools =
+        Tools { config: config.clone(), mailer: config.smtp.as_ref().map(Mailer::new).transpose()?.map(Arc::new) };
     let mut options = WorkerOptions::default()
         .pg_pool(db.clone())
         .schema(queue::SCHEMA)
@@ -73,7 +74,11 @@ async fn remind_hourly(db: &PgPool, config: &Config) -> anyhow::Result<()> {
 }
 
 /// Our own faults go back to the queue, which tries again a few times. Bad input, or the last try, ends the work.
-async fn settle(job: &WorkerContext, outcome: Result<()>, give_up: impl AsyncFnOnce(Error) -> Result<()>) -> Result<()> {
+async fn settle(
+    job: &WorkerContext,
+    outcome: Result<()>,
+    give_up: impl AsyncFnOnce(Error) -> Result<()>,
+) -> Result<()> {
     let Err(error) = outcome else { return Ok(()) };
     if error.is_internal() {
         tracing::error!("A job failed: {error}");

@@ -43,7 +43,9 @@ impl Detection {
     /// F1, precision and recall per paper, each with its interval.
     pub fn headline(&self) -> [(f64, Option<[f64; 2]>); 3] {
         let parts: [fn(Prf) -> f64; 3] = [|prf| prf.f1, |prf| prf.precision, |prf| prf.recall];
-        parts.map(|part| (part(self.per_paper_mean), self.interval.map(|interval| [part(interval.low), part(interval.high)])))
+        parts.map(|part| {
+            (part(self.per_paper_mean), self.interval.map(|interval| [part(interval.low), part(interval.high)]))
+        })
     }
 }
 
@@ -97,7 +99,8 @@ impl Flags {
         let bound = |bounds: [[f64; 2]; 3], side: usize| bounds.map(|pair| pair[side]).into();
         Some(Detection {
             per_paper_mean: means(per_paper.iter().copied())?.into(),
-            interval: bootstrap::intervals(&per_paper).map(|bounds| Interval { low: bound(bounds, 0), high: bound(bounds, 1) }),
+            interval: bootstrap::intervals(&per_paper)
+                .map(|bounds| Interval { low: bound(bounds, 0), high: bound(bounds, 1) }),
             per_review_mean: means(reviews.clone().map(|review| self.score(review)))?.into(),
             pooled: self.score(reviews.sum()).into(),
         })

@@ -35,7 +35,9 @@ pub fn read(program: &Path, bytes: &[u8]) -> Result<Pdf> {
     let child = Command::new(program).arg(COMMAND).env_clear().stdin(input).stderr(Stdio::null()).output();
     let child = child.context("Could not start the PDF reader")?;
     if !child.status.success() {
-        return Err(Error::invalid("the PDF is broken, or too complex to read within a minute and 2 GiB. Print it to a new PDF and try that."));
+        return Err(Error::invalid(
+            "the PDF is broken, or too complex to read within a minute and 2 GiB. Print it to a new PDF and try that.",
+        ));
     }
     let (mut rest, mut line) = (child.stdout.as_slice(), String::new());
     rest.read_line(&mut line)?;

@@ -159,7 +159,10 @@ impl Records {
             self.reader.consume(to);
             if object.len() > MOST_RECORD_BYTES {
                 self.line = start;
-                return Err(Error::TooLarge(format!("this record is over {} MiB, or is never closed.", MOST_RECORD_BYTES >> 20)));
+                return Err(Error::TooLarge(format!(
+                    "this record is over {} MiB, or is never closed.",
+                    MOST_RECORD_BYTES >> 20
+                )));
             }
             if ended {
                 return Ok(Some((start, object)));

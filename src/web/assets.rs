@@ -14,7 +14,11 @@ struct Assets;
 pub async fn file(Path(path): Path<String>, request: HeaderMap) -> Result<Response> {
     let file = Assets::get(&path).ok_or_else(|| Error::not_found("file"))?;
     let tag = format!("\"{}\"", hex::encode(&file.metadata.sha256_hash()[..12]));
-    let headers = [(header::ETAG, tag.as_str()), (header::CACHE_CONTROL, "no-cache"), (header::CONTENT_TYPE, file.metadata.mimetype())];
+    let headers = [
+        (header::ETAG, tag.as_str()),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::CONTENT_TYPE, file.metadata.mimetype()),
+    ];
     if request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag) {
         return Ok((StatusCode::NOT_MODIFIED, headers).into_response());
     }

@@ -23,13 +23,17 @@ impl OptionalFromRequestParts<App> for Identity {
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Option<Self>> {
-        let secret = match request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
-            _ => CookieJar::from_headers(&request.headers).get(LOGIN_COOKIE).map(|cookie| cookie.value().to_owned()),
-        };
+        let secret =
+            match request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
+                Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
+                _ => {
+                    CookieJar::from_headers(&request.headers).get(LOGIN_COOKIE).map(|cookie| cookie.value().to_owned())
+                }
+            };
         let Some(secret) = secret else { return Ok(None) };
         // An open tab says whose work it holds, since someone else may have signed in in another tab.
-        let expected = |identity: &Identity| request.headers.get("x-account").is_none_or(|id| *id == identity.user.id.to_string());
+        let expected =
+            |identity: &Identity| request.headers.get("x-account").is_none_or(|id| *id == identity.user.id.to_string());
         Ok(credentials::identify(&app.db, &secret).await?.filter(expected))
     }
 }
@@ -92,7 +96,9 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self> {
-        axum::extract::Query::try_from_uri(&request.uri).map(|query| Self(query.0)).map_err(|refusal| Error::invalid(refusal.body_text()))
+        axum::extract::Query::try_from_uri(&request.uri)
+            .map(|query| Self(query.0))
+            .map_err(|refusal| Error::invalid(refusal.body_text()))
     }
 }
 
@@ -103,7 +109,8 @@ impl<T: DeserializeOwned> FromRequest<App> for Json<T> {
 
     async fn from_request(request: Request, _: &App) -> Result<Self> {
         refuse_over(request.headers(), MOST_JSON_BYTES)?;
-        let body = axum::body::to_bytes(request.into_body(), MOST_JSON_BYTES).await.map_err(|_| too_large(MOST_JSON_BYTES))?;
+        let body =
+            axum::body::to_bytes(request.into_body(), MOST_JSON_BYTES).await.map_err(|_| too_large(MOST_JSON_BYTES))?;
         let body: &[u8] = if body.is_empty() { b"{}" } else { &body };
         axum::Json::from_bytes(body).map(|json| Self(json.0)).map_err(|refusal| Error::invalid(refusal.body_text()))
     }
@@ -125,7 +132,10 @@ pub struct Upload {
 
 impl Upload {
     pub fn one_file(&mut self) -> Result<(String, Vec<u8>)> {
-        self.files.pop().filter(|_| self.files.is_empty()).ok_or_else(|| Error::invalid("Send one file, in the field \"file\"."))
+        self.files
+            .pop()
+            .filter(|_| self.files.is_empty())
+            .ok_or_else(|| Error::invalid("Send one file, in the field \"file\"."))
     }
 
     pub fn flag(&self, name: &str) -> Result<bool> {
@@ -142,14 +152,17 @@ impl FromRequest<App> for Upload {
 
     async fn from_request(request: Request, app: &App) -> Result<Self> {
         refuse_over(request.headers(), MOST_UPLOAD_BYTES)?;
-        let mut form = <Multipart as FromRequest<App>>::from_request(request, app).await.map_err(|_| Error::invalid("Send this as multipart/form-data."))?;
+        let mut form = <Multipart as FromRequest<App>>::from_request(request, app)
+            .await
+            .map_err(|_| Error::invalid("Send this as multipart/form-data."))?;
         let broken = |error: axum::extract::multipart::MultipartError| match error.status() {
             StatusCode::PAYLOAD_TOO_LARGE => too_large(MOST_UPLOAD_BYTES),
             _ => Error::invalid(error.body_text()),
         };
         let mut upload = Self::default();
         while let Some(part) = form.next_field().await.map_err(broken)? {
-            let (field, file_name) = (part.name().unwrap_or_default().to_owned(), part.file_name().unwrap_or_default().to_owned());
+            let (field, file_name) =
+                (part.name().unwrap_or_default().to_owned(), part.file_name().unwrap_or_default().to_owned());
             if field == "file" {
                 let content: Vec<u8> = part.bytes().await.map_err(broken)?.into();
                 // A browser sends a nameless, empty part where no file was chosen.
@@ -180,10 +193,22 @@ pub async fn sign_in(app: &App, user: &User, request: &HeaderMap) -> Result<Cook
     let agent = request.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
     // In this order, as each browser also names those that it descends from.
     let first = |names: &[&'static str]| names.iter().copied().find(|name| agent.contains(name));
-    let (browser, system) = (first(&["Firefox", "Edg", "Chrome", "Safari"]), first(&["Android", "iPhone", "iPad", "Windows", "Mac", "Linux"]));
-    let device = format!("{} on {}", browser.unwrap_or("A program").replace("Edg", "Edge"), system.unwrap_or("an unknown system"));
+    let (browser, system) = (
+        first(&["Firefox", "Edg", "Chrome", "Safari"]),
+        first(&["Android", "iPhone", "iPad", "Windows", "Mac", "Linux"]),
+    );
+    let device = format!(
+        "{} on {}",
+        browser.unwrap_or("A program").replace("Edg", "Edge"),
+        system.unwrap_or("an unknown system")
+    );
     let login = credentials::start_login(&app.db, user, &device).await?;
-    let lifetime = std::time::Duration::from_secs(credentials::LOGIN_DAYS as u64 * 86_400).try_into().expect("a month fits");
-    let cookie = Cookie::build((LOGIN_COOKIE, login.secret)).path("/").http_only(true).same_site(SameSite::Lax).max_age(lifetime);
+    let lifetime =
+        std::time::Duration::from_secs(credentials::LOGIN_DAYS as u64 * 86_400).try_into().expect("a month fits");
+    let cookie = Cookie::build((LOGIN_COOKIE, login.secret))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .max_age(lifetime);
     Ok(CookieJar::new().add(cookie.secure(app.config.url.starts_with("https://"))))
 }

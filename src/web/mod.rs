@@ -55,7 +55,10 @@ fn router(app: App) -> Router {
         .layer(middleware::from_fn(pages::show_failure))
         .nest(API, api::router().fallback(async || Error::not_found("route")))
         .layer(DefaultBodyLimit::max(extract::MOST_UPLOAD_BYTES))
-        .layer(CsrfLayer::new().with_rejection_response(|_| Error::forbidden("This request came from another site.").into_response()))
+        .layer(
+            CsrfLayer::new()
+                .with_rejection_response(|_| Error::forbidden("This request came from another site.").into_response()),
+        )
         .layer(CatchPanicLayer::custom(|_| Error::from(anyhow::anyhow!("A request panicked.")).into_response()))
         .layer(middleware::map_response(protect))
         .with_state(app)

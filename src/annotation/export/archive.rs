@@ -17,8 +17,11 @@ use crate::annotation::stats::{self, Row};
 use crate::error::Result;
 use crate::metrics::agreement::agreement;
 
-const PARTS: [(&str, Format); 3] =
-    [("data/segments.parquet", Format::Parquet), ("data/labels.jsonl", Format::Jsonl), ("data/reviewcritique.jsonl", Format::Reviewcritique)];
+const PARTS: [(&str, Format); 3] = [
+    ("data/segments.parquet", Format::Parquet),
+    ("data/labels.jsonl", Format::Jsonl),
+    ("data/reviewcritique.jsonl", Format::Reviewcritique),
+];
 
 pub struct Archive<'a> {
     about: &'a About,
@@ -38,7 +41,15 @@ impl<'a> Archive<'a> {
             let file = tempfile::tempfile()?;
             Ok((file.try_clone()?, formats::sink(format, about, Box::new(BufWriter::new(file)))?))
         };
-        Ok(Self { about, out, parts: PARTS.into_iter().map(part).collect::<Result<_>>()?, papers: 0, segments: 0, ratings: Vec::new(), names: Vec::new() })
+        Ok(Self {
+            about,
+            out,
+            parts: PARTS.into_iter().map(part).collect::<Result<_>>()?,
+            papers: 0,
+            segments: 0,
+            ratings: Vec::new(),
+            names: Vec::new(),
+        })
     }
 
     fn number(&mut self, name: &str) -> u16 {
@@ -52,11 +63,17 @@ impl<'a> Archive<'a> {
     /// What is measured, on how many segments, its raw agreement and Krippendorff's alpha.
     fn agreement(&self) -> Vec<(&'static str, u64, [String; 2])> {
         let ratings = || self.ratings.iter().copied();
-        let verdicts = agreement(ratings().map(|(item, annotator, error_type)| (item, annotator, u16::from(error_type.is_some()))));
-        let types = agreement(ratings().filter_map(|(item, annotator, error_type)| Some((item, annotator, error_type?))));
+        let verdicts = agreement(
+            ratings().map(|(item, annotator, error_type)| (item, annotator, u16::from(error_type.is_some()))),
+        );
+        let types =
+            agreement(ratings().filter_map(|(item, annotator, error_type)| Some((item, annotator, error_type?))));
         let shown = |value: Option<f64>| value.map_or("undefined".into(), |value| format!("{value:.3}"));
         let rows = [("Verdict", verdicts), ("Error type, where both found a fault", types)];
-        rows.into_iter().filter(|(_, found)| found.items > 0).map(|(name, found)| (name, found.items, [found.raw, found.krippendorff_alpha].map(shown))).collect()
+        rows.into_iter()
+            .filter(|(_, found)| found.items > 0)
+            .map(|(name, found)| (name, found.items, [found.raw, found.krippendorff_alpha].map(shown)))
+            .collect()
     }
 }
 
@@ -75,7 +92,10 @@ struct Card<'a> {
 impl Card<'_> {
     /// Users' text, on one line and with no mark that Markdown or HTML would act on.
     fn text(&self, text: &str) -> String {
-        text.chars().flat_map(|c| ["\\`*_[]<>|#&!".contains(c).then_some('\\'), Some(if c.is_control() { ' ' } else { c })]).flatten().collect()
+        text.chars()
+            .flat_map(|c| ["\\`*_[]<>|#&!".contains(c).then_some('\\'), Some(if c.is_control() { ' ' } else { c })])
+            .flatten()
+            .collect()
     }
 }
 
@@ -85,7 +105,11 @@ impl Sink for Archive<'_> {
         for segment in paper.reviews.iter().flat_map(|review| &review.segments) {
             self.segments += 1;
             for label in &segment.labels {
-                let rating = (self.segments as u32, self.number(&label.annotator), label.judgement.error_type.as_ref().map(|name| self.number(name)));
+                let rating = (
+                    self.segments as u32,
+                    self.number(&label.annotator),
+                    label.judgement.error_type.as_ref().map(|name| self.number(name)),
+                );
                 self.ratings.push(rating);
             }
         }
@@ -111,10 +135,22 @@ impl Sink for Archive<'_> {
             file.rewind()?;
             checksums.push(add(name, &mut file)?);
         }
-        let rows = |stats: &stats::Stats| (stats::size_rows(&stats.total.columns()), stats::type_rows(&stats.total.all, &stats.total.columns()));
+        let rows = |stats: &stats::Stats| {
+            (stats::size_rows(&stats.total.columns()), stats::type_rows(&stats.total.all, &stats.total.columns()))
+        };
         let (sizes, types) = about.stats.as_ref().map(rows).unwrap_or_default();
         let release = about.release.as_ref().context("An archive is of a release.")?;
-        let card = Card { about, release, papers, segments, tables: [("", sizes), ("Error type", types)], agreement, checksums: &checksums }.render().context("Could not write the data card")?;
+        let card = Card {
+            about,
+            release,
+            papers,
+            segments,
+            tables: [("", sizes), ("Error type", types)],
+            agreement,
+            checksums: &checksums,
+        }
+        .render()
+        .context("Could not write the data card")?;
         checksums.push(add("README.md", &mut card.as_bytes())?);
         let sums: String = checksums.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
         add("SHA256SUMS", &mut sums.as_bytes())?;

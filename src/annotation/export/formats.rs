@@ -29,7 +29,10 @@ pub fn sink<'a>(format: Format, about: &'a About, mut out: Out) -> Result<Box<dy
     Ok(match format {
         Format::Reviewcritique => Box::new(Lines { about, out, nested: true }),
         Format::Jsonl => {
-            line(&mut out, &json!({"record": "dataset", "release": about.release, "withheld_papers": about.withheld_papers, "usage_terms": about.terms}))?;
+            line(
+                &mut out,
+                &json!({"record": "dataset", "release": about.release, "withheld_papers": about.withheld_papers, "usage_terms": about.terms}),
+            )?;
             Box::new(Lines { about, out, nested: false })
         }
         Format::Csv => Box::new(Table::new(Kind::Csv, about, out)?),
@@ -54,7 +57,13 @@ fn document(paper: &ExportedPaper, about: &About, more: impl Fn(&ExportedSegment
         segments: review.segments.iter().map(segment).collect(),
     };
     let reviews = paper.reviews.iter().map(review).collect();
-    Paper { title: paper.title.clone(), body: paper.body.clone(), details: paper.details.clone(), reviews, terms: about.terms.clone() }
+    Paper {
+        title: paper.title.clone(),
+        body: paper.body.clone(),
+        details: paper.details.clone(),
+        reviews,
+        terms: about.terms.clone(),
+    }
 }
 
 fn line(out: &mut Out, value: &impl Serialize) -> Result<()> {
@@ -104,7 +113,8 @@ impl<'a> From<&'a ExportedSegment> for Labelled<'a> {
     fn from(ExportedSegment { gold, source, note, labels, fields, .. }: &'a ExportedSegment) -> Self {
         let gold = gold.as_ref();
         let verdict = gold.map(|gold| if gold.deficient { Verdict::Deficient } else { Verdict::Fine });
-        let (error_type, explanations) = gold.map_or((None, &[][..]), |gold| (gold.error_type.as_ref(), &gold.explanations));
+        let (error_type, explanations) =
+            gold.map_or((None, &[][..]), |gold| (gold.error_type.as_ref(), &gold.explanations));
         Self { verdict, error_type, explanations, source: *source, note, labels, fields }
     }
 }
@@ -156,7 +166,8 @@ fn label_columns(number: usize) -> [String; 4] {
 impl<'a> Table<'a> {
     fn new(kind: Kind, about: &'a About, out: Out) -> Result<Self> {
         // Sorted, as they come back from an import as other fields.
-        let mut fields: Vec<String> = (1..=about.annotators).flat_map(label_columns).chain(about.segment_fields.clone()).collect();
+        let mut fields: Vec<String> =
+            (1..=about.annotators).flat_map(label_columns).chain(about.segment_fields.clone()).collect();
         fields.sort();
         fields.dedup();
         let layout = Layout::new(fields);
@@ -169,11 +180,20 @@ impl Sink for Table<'_> {
     fn write(&mut self, paper: &ExportedPaper) -> Result<()> {
         let document = document(paper, self.about, |segment, fields| {
             for (index, FrozenLabel { annotator, judgement, .. }) in segment.labels.iter().enumerate() {
-                let cells = [json!(annotator), json!(judgement.verdict), json!(judgement.error_type), json!(judgement.explanation)];
+                let cells = [
+                    json!(annotator),
+                    json!(judgement.verdict),
+                    json!(judgement.error_type),
+                    json!(judgement.explanation),
+                ];
                 fields.extend(label_columns(index + 1).into_iter().zip(cells));
             }
         });
-        let places: Vec<Vec<_>> = paper.reviews.iter().map(|review| review.segments.iter().map(|one| (one.heading, one.section.as_str())).collect()).collect();
+        let places: Vec<Vec<_>> = paper
+            .reviews
+            .iter()
+            .map(|review| review.segments.iter().map(|one| (one.heading, one.section.as_str())).collect())
+            .collect();
         self.sheet.write(self.layout.rows(&document, &places, std::mem::take(&mut self.first)))
     }
 

@@ -111,9 +111,11 @@ pub async fn begin(db: &PgPool, access: &Access, options: &ExportOptions) -> Res
         &gold.withheld
     );
     let papers = papers.fetch_all(&mut *tx).await?;
-    let withheld_papers = if gold.release.is_some() { gold.withheld_papers(&mut *tx).await? } else { gold.withheld.len() };
+    let withheld_papers =
+        if gold.release.is_some() { gold.withheld_papers(&mut *tx).await? } else { gold.withheld.len() };
     if papers.is_empty() {
-        let why = if withheld_papers > 0 { "you are working on each of its papers" } else { "the project has no paper" };
+        let why =
+            if withheld_papers > 0 { "you are working on each of its papers" } else { "the project has no paper" };
         return Err(Error::conflict(format!("There is nothing to export: {why}.")));
     }
     let bundles = papers.concat();
@@ -131,11 +133,18 @@ pub async fn begin(db: &PgPool, access: &Access, options: &ExportOptions) -> Res
         gold.project,
         options.names && labels
     );
-    let people: HashMap<String, String> = people.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.pseudonym, row.person)).collect();
+    let people: HashMap<String, String> =
+        people.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.pseudonym, row.person)).collect();
     let (types, terms) = (gold.type_names(&mut *tx).await?, terms::list(&mut *tx, gold.project).await?);
 
     let file_name = file_name(&access.project, gold.release.as_ref(), options);
-    audit::record(tx, access, None, &format!("Exported {file_name}{}", if people.is_empty() { "" } else { " with names" })).await?;
+    audit::record(
+        tx,
+        access,
+        None,
+        &format!("Exported {file_name}{}", if people.is_empty() { "" } else { " with names" }),
+    )
+    .await?;
     // An open bundle has no labels to see. Leaving its own out keeps one that is assigned meanwhile from showing any.
     let shown = if labels { shape.labelled } else { Vec::new() };
     disclosure.commit(&shown).await?;
@@ -143,7 +152,8 @@ pub async fn begin(db: &PgPool, access: &Access, options: &ExportOptions) -> Res
     let reader = Reader::begin(db, &gold, types, people, shown, format != Format::Jsonl).await?;
     let (project, release) = (access.project.clone(), gold.release);
     let annotators = shape.annotators.unwrap_or(0) as usize;
-    let about = About { project, release, withheld_papers, labels, terms, segment_fields: shape.fields, annotators, stats };
+    let about =
+        About { project, release, withheld_papers, labels, terms, segment_fields: shape.fields, annotators, stats };
     Ok(Export { file_name, about, format, reader, papers })
 }
 
@@ -176,7 +186,9 @@ impl Export {
         let (written, to_send) = mpsc::channel(4);
         let writer = tokio::task::spawn_blocking(move || {
             let mut sink = formats::sink(format, &about, Box::new(BufWriter::with_capacity(1 << 16, Pipe(written))))?;
-            while let Some(papers) = to_write.blocking_recv().ok_or_else(|| anyhow::anyhow!("The export's reader stopped."))?? {
+            while let Some(papers) =
+                to_write.blocking_recv().ok_or_else(|| anyhow::anyhow!("The export's reader stopped."))??
+            {
                 papers.iter().try_for_each(|paper| sink.write(paper))?;
             }
             sink.finish()

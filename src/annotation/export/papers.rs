@@ -56,9 +56,20 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub async fn begin(db: &PgPool, gold: &GoldSet, types: TypeNames, people: HashMap<String, String>, shown: Vec<Uuid>, bodies: bool) -> Result<Self> {
+    pub async fn begin(
+        db: &PgPool,
+        gold: &GoldSet,
+        types: TypeNames,
+        people: HashMap<String, String>,
+        shown: Vec<Uuid>,
+        bodies: bool,
+    ) -> Result<Self> {
         let mut tx = db.begin_with("begin isolation level repeatable read read only").await?;
-        let snapshots = sqlx::query!("select bundle_id, id from snapshots where id in (select gold_snapshots($1, $2))", gold.project, gold.release_id());
+        let snapshots = sqlx::query!(
+            "select bundle_id, id from snapshots where id in (select gold_snapshots($1, $2))",
+            gold.project,
+            gold.release_id()
+        );
         let snapshots = snapshots.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.bundle_id, row.id)).collect();
         Ok(Self { tx, snapshots, types, people, shown: shown.into_iter().collect(), bodies })
     }
@@ -89,7 +100,12 @@ impl Reader {
         let mut papers: Vec<ExportedPaper> = Vec::new();
         for row in rows.fetch_all(&mut *self.tx).await? {
             if let Some(body) = row.body {
-                papers.push(ExportedPaper { title: row.title, body, details: row.paper_details.0, reviews: Vec::new() });
+                papers.push(ExportedPaper {
+                    title: row.title,
+                    body,
+                    details: row.paper_details.0,
+                    reviews: Vec::new(),
+                });
             }
             let segments = row.segments.0.into_iter().map(|segment| self.presented(segment, row.bundle_id)).collect();
             let review = ExportedReview { name: row.name, origin: row.origin, details: row.details.0, segments };
@@ -107,7 +123,11 @@ impl Reader {
                 label.annotator.clone_from(person);
             }
         }
-        let types = segment.labels.iter_mut().map(|label| &mut label.judgement.error_type).chain(segment.gold.as_mut().map(|gold| &mut gold.error_type));
+        let types = segment
+            .labels
+            .iter_mut()
+            .map(|label| &mut label.judgement.error_type)
+            .chain(segment.gold.as_mut().map(|gold| &mut gold.error_type));
         types.flatten().for_each(|key| *key = self.types.of(key).to_owned());
         segment
     }

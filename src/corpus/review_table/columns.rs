@@ -166,7 +166,8 @@ impl Survey {
     pub fn columns(self, mapping: &Mapping) -> Vec<Column> {
         let chosen = |sample: &Sample| mapping.get(&sample.name).copied();
         let plain = |sample: &Sample| chosen(sample).or(listed(&sample.name).map(|(field, _)| field));
-        let segments = self.samples.iter().any(|sample| matches!(plain(sample), Some(Field::Segment | Field::SegmentText)));
+        let segments =
+            self.samples.iter().any(|sample| matches!(plain(sample), Some(Field::Segment | Field::SegmentText)));
         let is_text = |sample: &&Sample| chosen(sample).unwrap_or_else(|| in_reviews(sample, false).0) == Field::Text;
         let has_text = self.samples.iter().filter(is_text).any(|sample| sample.prose && !is_aside(&sample.name));
         let guess = |sample: &Sample| match chosen(sample) {
@@ -234,7 +235,8 @@ fn in_segments(sample: &Sample) -> (Field, usize) {
 /// Tells the shape, and checks that the columns it needs are there, each once.
 pub fn shape(columns: &[Column], mapping: &Mapping) -> Result<Shape> {
     let find = |field| columns.iter().find(|column| column.field == field);
-    let shape = if find(Field::Segment).or(find(Field::SegmentText)).is_some() { Shape::Segments } else { Shape::Reviews };
+    let shape =
+        if find(Field::Segment).or(find(Field::SegmentText)).is_some() { Shape::Segments } else { Shape::Reviews };
     let text = if shape == Shape::Segments { (Field::SegmentText, "text") } else { (Field::Text, "review") };
     for (field, name) in [(Field::Title, "title"), text] {
         if find(field).is_none() {

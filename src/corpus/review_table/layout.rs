@@ -95,7 +95,8 @@ impl Layout {
     fn of_segment(&self, segment: &Segment) -> [Cell; OF_SEGMENT.len()] {
         let explanations = segment.gold.as_ref().map_or(&[][..], |gold| &gold.explanations);
         let several = !matches!(explanations, [only] if !only.is_empty());
-        let is_shown = |key: &String, value: &Value| value.is_string() && value != "" && self.segment_fields.contains(key);
+        let is_shown =
+            |key: &String, value: &Value| value.is_string() && value != "" && self.segment_fields.contains(key);
         let rest = segment.fields.iter().filter(|(key, value)| !is_shown(key, value));
         let rest: Object = rest.map(|(key, value)| (key.clone(), value.clone())).collect();
         [if several { unless_empty(json!(explanations)) } else { Cell::Empty }, unless_empty(rest.into())]
@@ -111,7 +112,12 @@ fn of_review(review: &Review) -> [Cell; OF_REVIEW.len()] {
 fn of_paper(paper: &Paper) -> [Cell; OF_PAPER.len()] {
     let details = &paper.details;
     let body = (!paper.body.is_empty()).then(|| paper.body.clone());
-    [unless_empty(json!(details.fields)), details.r#abstract.clone().into(), details.meta_review.clone().into(), body.into()]
+    [
+        unless_empty(json!(details.fields)),
+        details.r#abstract.clone().into(),
+        details.meta_review.clone().into(),
+        body.into(),
+    ]
 }
 
 fn of_file(paper: &Paper) -> [Cell; OF_FILE.len()] {

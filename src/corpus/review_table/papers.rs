@@ -52,7 +52,9 @@ pub fn gather(
     }
     let Drafts { papers, terms, .. } = drafts;
     if terms.iter().map(|terms| 32 + terms.text.len()).sum::<usize>().saturating_mul(papers.len()) > MOST_TERMS_BYTES {
-        return Err(Error::TooLarge("the usage terms are too long for so many papers.".into()).at(place(papers[0].line)));
+        return Err(
+            Error::TooLarge("the usage terms are too long for so many papers.".into()).at(place(papers[0].line))
+        );
     }
     // We count segments from 0, and people from 1.
     let first_number = usize::from(!papers.iter().any(|paper| paper.reviews.has_segment_zero()));

@@ -83,7 +83,8 @@ impl Reviews {
         let draft = &mut self.drafts[index];
         draft.cells.merge(row.cells.split_off(REVIEW_FIELDS), "review", place)?;
         let number = row.cells.get(Field::Segment).map(|text| {
-            let bad = || Error::invalid(format!("the segment's number is {:?}, not a whole number.", excerpt(text, 40)));
+            let bad =
+                || Error::invalid(format!("the segment's number is {:?}, not a whole number.", excerpt(text, 40)));
             tables::whole_number(text).ok_or_else(bad)
         });
         if number.is_none() && row.cells.get(Field::SegmentText).is_none() {
@@ -116,7 +117,11 @@ impl Reviews {
 fn heading(column: &str) -> String {
     let words = columns::words(column);
     let mut letters = words.chars();
-    format!("## {}{}", letters.next().map(|first| first.to_uppercase().to_string()).unwrap_or_default(), letters.as_str())
+    format!(
+        "## {}{}",
+        letters.next().map(|first| first.to_uppercase().to_string()).unwrap_or_default(),
+        letters.as_str()
+    )
 }
 
 fn origin(cells: &Cells) -> &str {
@@ -159,7 +164,9 @@ fn in_order(
             let expected = first_number + index;
             let message = match *number {
                 None => "the segment has no number, though others of its review have one.".into(),
-                Some(number) if number > expected => format!("this is segment {number}, but its review has no {expected}."),
+                Some(number) if number > expected => {
+                    format!("this is segment {number}, but its review has no {expected}.")
+                }
                 Some(number) if number < expected => {
                     format!("this review has a segment {number} already, in {}.", place(segments[index - 1].1))
                 }

@@ -100,7 +100,9 @@ fn write_row(sheet: &mut Worksheet, line: u32, row: Vec<Cell>, columns: &[(Strin
                 for (column, piece) in (column..).zip(pieces(text)) {
                     // The type keeps it text when opened, and the prefix when edited.
                     match needs_guard(piece) {
-                        true => sheet.write_string_with_format(line, column, piece, &Style::new().set_quote_prefix())?,
+                        true => {
+                            sheet.write_string_with_format(line, column, piece, &Style::new().set_quote_prefix())?
+                        }
                         false => sheet.write_string(line, column, piece)?,
                     };
                 }

@@ -40,7 +40,8 @@ pub fn read(mut input: Input, known: Known) -> Result<Workbook> {
     }
     // calamine has no limit of its own.
     let mut total = 0;
-    (0..archive.len()).try_for_each(|index| archives::inflate(&mut archive, index, &mut io::sink(), &mut total, most))?;
+    (0..archive.len())
+        .try_for_each(|index| archives::inflate(&mut archive, index, &mut io::sink(), &mut total, most))?;
     let mut book = Workbook::default();
     let sheets = catch_unwind(AssertUnwindSafe(|| worksheets(archive.into_inner(), most, known, &mut book.warnings)));
     let sheets = sheets.unwrap_or_else(|_| Err(Error::invalid("the workbook is damaged. Save it again.")))?;

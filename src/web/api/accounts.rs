@@ -38,7 +38,12 @@ struct SignIn {
 
 /// Sign in, which sets a cookie.
 #[utoipa::path(post, path = "/session", security(()), responses((status = 200, body = User)))]
-async fn sign_in(app: State<App>, client: ConnectInfo<SocketAddr>, headers: HeaderMap, Json(form): Json<SignIn>) -> Result<(CookieJar, Json<User>)> {
+async fn sign_in(
+    app: State<App>,
+    client: ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Json(form): Json<SignIn>,
+) -> Result<(CookieJar, Json<User>)> {
     let user = users::check_password(&app.db, &form.email, &form.password, client.ip()).await?;
     let user = user.ok_or(Error::Unauthorized("The address or the password is wrong."))?;
     Ok((extract::sign_in(&app, &user, &headers).await?, Json(user)))
@@ -70,7 +75,12 @@ async fn rename(app: State<App>, user: User, Json(new): Json<Named>) -> Done {
 
 /// Change your password. Your other logins and tokens end.
 #[utoipa::path(put, path = "/me/password")]
-async fn change_password(app: State<App>, me: Identity, client: ConnectInfo<SocketAddr>, Json(change): Json<PasswordChange>) -> Done {
+async fn change_password(
+    app: State<App>,
+    me: Identity,
+    client: ConnectInfo<SocketAddr>,
+    Json(change): Json<PasswordChange>,
+) -> Done {
     users::change_password(&app.db, &me.user, &change, me.credential, client.ip()).await.map(done)
 }
 
@@ -111,7 +121,13 @@ async fn read_link(app: State<App>, Part(secret): Part<String>) -> Reply<Link> {
 
 /// Use a link, and sign in.
 #[utoipa::path(post, path = "/links/{secret}", security(()), responses((status = 200, body = User)))]
-async fn redeem_link(app: State<App>, me: Option<Identity>, Part(secret): Part<String>, headers: HeaderMap, Json(form): Json<LinkForm>) -> Result<(CookieJar, Json<User>)> {
+async fn redeem_link(
+    app: State<App>,
+    me: Option<Identity>,
+    Part(secret): Part<String>,
+    headers: HeaderMap,
+    Json(form): Json<LinkForm>,
+) -> Result<(CookieJar, Json<User>)> {
     let user = links::redeem(&app.db, &secret, &form, me.map(|me| me.user)).await?;
     Ok((extract::sign_in(&app, &user, &headers).await?, Json(user)))
 }

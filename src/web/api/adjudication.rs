@@ -50,13 +50,23 @@ async fn read_desk(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Rep
 
 /// Save decisions, on disputes or on agreed labels. Sending the same change again is safe.
 #[utoipa::path(put, path = "/bundles/{bundle}/decisions", responses((status = 200, body = Saved<Decision>)))]
-async fn save_decisions(app: State<App>, access: Access, Part(id): Part<Uuid>, Json(changes): Json<DecisionChanges>) -> Reply<Saved<Decision>> {
+async fn save_decisions(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Json(changes): Json<DecisionChanges>,
+) -> Reply<Saved<Decision>> {
     desk::decide(&app.db, &access, id, &changes).await.map(Json)
 }
 
 /// Every version of a segment's labels and decision.
 #[utoipa::path(get, path = "/bundles/{bundle}/segments/{segment}/history", responses((status = 200, body = [HistoryEntry])))]
-async fn read_history(app: State<App>, access: Access, Part(id): Part<Uuid>, Part(segment): Part<Uuid, 1>) -> Reply<Vec<HistoryEntry>> {
+async fn read_history(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Part(segment): Part<Uuid, 1>,
+) -> Reply<Vec<HistoryEntry>> {
     desk::history(&app.db, &access, id, segment).await.map(Json)
 }
 
@@ -68,6 +78,11 @@ async fn finalize(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Done
 
 /// Send a final bundle back to adjudication. For its adjudicator and for admins.
 #[utoipa::path(post, path = "/bundles/{bundle}/reopen")]
-async fn reopen_bundle(app: State<App>, access: Access, Part(id): Part<Uuid>, Json(reopening): Json<Reopening>) -> Done {
+async fn reopen_bundle(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Json(reopening): Json<Reopening>,
+) -> Done {
     adjudication::reopen(&app.db, &access, id, &reopening).await.map(done)
 }

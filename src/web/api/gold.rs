@@ -35,7 +35,12 @@ async fn create_release(app: State<App>, access: Access, Json(new): Json<NewRele
 
 /// What changed between two releases. For admins.
 #[utoipa::path(get, path = "/projects/{project}/diff", params(Between, Listing), responses((status = 200, body = Diff)))]
-async fn compare_releases(app: State<App>, access: Access, Query(between): Query<Between>, Query(listing): Query<Listing>) -> Reply<Diff> {
+async fn compare_releases(
+    app: State<App>,
+    access: Access,
+    Query(between): Query<Between>,
+    Query(listing): Query<Listing>,
+) -> Reply<Diff> {
     diff::between(&app.db, &access, &between, &listing).await.map(Json)
 }
 
@@ -60,10 +65,17 @@ async fn download(app: State<App>, access: Access, Query(options): Query<ExportO
     let withheld = [("x-withheld-papers", export.about.withheld_papers.to_string())];
     let headers = attachment(&export.file_name);
     // A failure part-way breaks the connection, so that no client takes half a file for the whole.
-    Ok((headers, withheld, Body::from_stream(export.stream().inspect_err(|error| tracing::error!("An export failed: {error}")))))
+    Ok((
+        headers,
+        withheld,
+        Body::from_stream(export.stream().inspect_err(|error| tracing::error!("An export failed: {error}"))),
+    ))
 }
 
 /// The name must be of our own making, from a project's short name and fixed words.
 pub fn attachment(file_name: &str) -> [(header::HeaderName, String); 2] {
-    [(header::CONTENT_TYPE, "application/octet-stream".into()), (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file_name}\""))]
+    [
+        (header::CONTENT_TYPE, "application/octet-stream".into()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file_name}\"")),
+    ]
 }

@@ -7,7 +7,12 @@ use crate::corpus::pasted;
 use crate::corpus::terms::Terms;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_imports, upload_import)).routes(routes!(read_import, cancel_import)).routes(routes!(restart_import)).routes(routes!(fetch_openreview)).routes(routes!(add_paper))
+    OpenApiRouter::new()
+        .routes(routes!(list_imports, upload_import))
+        .routes(routes!(read_import, cancel_import))
+        .routes(routes!(restart_import))
+        .routes(routes!(fetch_openreview))
+        .routes(routes!(add_paper))
 }
 
 /// The imports, newest first.
@@ -42,7 +47,9 @@ async fn upload_import(app: State<App>, access: Access, mut upload: Upload) -> R
 /// Fetch forums or a venue from OpenReview, to be previewed. For site admins, as it uses the site's login.
 #[utoipa::path(post, path = "/projects/{project}/imports/openreview", responses((status = 200, body = ImportJob)))]
 async fn fetch_openreview(app: State<App>, access: Access, Json(selection): Json<Selection>) -> Reply<ImportJob> {
-    import_jobs::start(&app.db, &access, &Settings { openreview: Some(selection), ..Settings::default() }, &[], false).await.map(Json)
+    import_jobs::start(&app.db, &access, &Settings { openreview: Some(selection), ..Settings::default() }, &[], false)
+        .await
+        .map(Json)
 }
 
 #[derive(ToSchema)]
@@ -67,7 +74,9 @@ struct PaperForm {
 #[utoipa::path(post, path = "/projects/{project}/imports/paper", request_body(content = PaperForm, content_type = "multipart/form-data"), responses((status = 200, body = ImportJob)))]
 async fn add_paper(app: State<App>, access: Access, mut upload: Upload) -> Reply<ImportJob> {
     let pdf = if upload.files.is_empty() { None } else { Some(upload.one_file()?.1) };
-    import_jobs::start(&app.db, &access, &Settings::default(), &pasted::files(&upload.fields, pdf)?, false).await.map(Json)
+    import_jobs::start(&app.db, &access, &Settings::default(), &pasted::files(&upload.fields, pdf)?, false)
+        .await
+        .map(Json)
 }
 
 /// An import's progress, and its preview or result.
@@ -84,6 +93,11 @@ async fn cancel_import(app: State<App>, access: Access, Part(id): Part<Uuid, 1>)
 
 /// Apply a previewed import, or preview it again after a failure or with another mapping of columns.
 #[utoipa::path(post, path = "/projects/{project}/imports/{import}/run")]
-async fn restart_import(app: State<App>, access: Access, Part(id): Part<Uuid, 1>, Json(restart): Json<Restart>) -> Done {
+async fn restart_import(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid, 1>,
+    Json(restart): Json<Restart>,
+) -> Done {
     import_jobs::restart(&app.db, &access, id, &restart).await.map(done)
 }

@@ -71,13 +71,23 @@ async fn withdraw(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Done
 
 /// Save labels. Sending the same change again is safe.
 #[utoipa::path(put, path = "/assignments/{assignment}/labels", responses((status = 200, body = Saved<Label>)))]
-async fn save_labels(app: State<App>, user: User, Part(id): Part<Uuid>, Json(changes): Json<LabelChanges>) -> Reply<Saved<Label>> {
+async fn save_labels(
+    app: State<App>,
+    user: User,
+    Part(id): Part<Uuid>,
+    Json(changes): Json<LabelChanges>,
+) -> Reply<Saved<Label>> {
     labels::save(&app.db, &user, id, &changes).await.map(Json)
 }
 
 /// Save your private notes.
 #[utoipa::path(put, path = "/assignments/{assignment}/notes", responses((status = 200, body = SavedNotes)))]
-async fn save_notes(app: State<App>, access: Access, Part(id): Part<Uuid>, Json(notes): Json<Notes>) -> Reply<SavedNotes> {
+async fn save_notes(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Json(notes): Json<Notes>,
+) -> Reply<SavedNotes> {
     workbench::save_notes(&app.db, &access, id, &notes).await.map(Json)
 }
 
@@ -121,13 +131,23 @@ async fn read_pdf(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Resu
 
 /// The three passages that best match a sentence. For the bundle's annotators and adjudicator.
 #[utoipa::path(get, path = "/bundles/{bundle}/segments/{segment}/evidence", responses((status = 200, body = [Match])))]
-async fn find_evidence(app: State<App>, access: Access, Part(id): Part<Uuid>, Part(segment): Part<Uuid, 1>) -> Reply<Vec<Match>> {
+async fn find_evidence(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Part(segment): Part<Uuid, 1>,
+) -> Reply<Vec<Match>> {
     bundles::require_reader(&app.db, &access, id).await?;
     evidence::search(&app.db, id, segment).await.map(Json)
 }
 
 /// Declare a conflict of interest with a bundle's paper.
 #[utoipa::path(post, path = "/bundles/{bundle}/conflict")]
-async fn declare_conflict(app: State<App>, access: Access, Part(id): Part<Uuid>, Json(conflict): Json<Conflict>) -> Done {
+async fn declare_conflict(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Json(conflict): Json<Conflict>,
+) -> Done {
     assignments::declare_conflict(&app.db, &access, id, &conflict).await.map(done)
 }

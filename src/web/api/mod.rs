@@ -34,8 +34,19 @@ fn done((): ()) -> NoContent {
 struct Base;
 
 fn parts() -> OpenApiRouter<App> {
-    let groups = [accounts::routes, projects::routes, imports::routes, labelling::routes, adjudication::routes, study::routes, gold::routes, runs::routes];
-    groups.into_iter().fold(OpenApiRouter::with_openapi(Base::openapi()).routes(routes!(openapi)), |all, group| all.merge(group()))
+    let groups = [
+        accounts::routes,
+        projects::routes,
+        imports::routes,
+        labelling::routes,
+        adjudication::routes,
+        study::routes,
+        gold::routes,
+        runs::routes,
+    ];
+    groups
+        .into_iter()
+        .fold(OpenApiRouter::with_openapi(Base::openapi()).routes(routes!(openapi)), |all, group| all.merge(group()))
 }
 
 pub fn router() -> axum::Router<App> {
@@ -45,7 +56,13 @@ pub fn router() -> axum::Router<App> {
 pub fn routes() -> Vec<(Method, String)> {
     let document = json!(parts().into_openapi());
     let paths = document["paths"].as_object().into_iter().flatten();
-    let methods = |item: &Value| item.as_object().into_iter().flatten().filter_map(|(method, _)| method.to_uppercase().parse().ok()).collect::<Vec<Method>>();
+    let methods = |item: &Value| {
+        item.as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(method, _)| method.to_uppercase().parse().ok())
+            .collect::<Vec<Method>>()
+    };
     paths.flat_map(|(path, item)| methods(item).into_iter().map(move |method| (method, path.clone()))).collect()
 }
 
@@ -76,7 +93,8 @@ fn document() -> Value {
             "user" => json!({"type": "integer"}),
             _ => json!({"type": "string", "format": "uuid"}),
         };
-        item["parameters"] = names.map(|name| json!({"name": name, "in": "path", "required": true, "schema": schema(name)})).collect();
+        item["parameters"] =
+            names.map(|name| json!({"name": name, "in": "path", "required": true, "schema": schema(name)})).collect();
     }
     document
 }

@@ -60,7 +60,12 @@ async fn list_members(app: State<App>, access: Access) -> Reply<Vec<Member>> {
 
 /// Set a member's roles and group. For admins.
 #[utoipa::path(put, path = "/projects/{project}/members/{user}")]
-async fn change_member(app: State<App>, access: Access, Part(user): Part<i64, 1>, Json(change): Json<MemberChange>) -> Done {
+async fn change_member(
+    app: State<App>,
+    access: Access,
+    Part(user): Part<i64, 1>,
+    Json(change): Json<MemberChange>,
+) -> Done {
     assignments::change_member(&app.db, &access, user, &change).await.map(done)
 }
 
@@ -108,7 +113,12 @@ async fn add_error_type(app: State<App>, access: Access, Json(edit): Json<ErrorT
 
 /// Rename, redefine or retire an error type. For admins.
 #[utoipa::path(put, path = "/projects/{project}/error-types/{key}")]
-async fn change_error_type(app: State<App>, access: Access, Part(key): Part<String, 1>, Json(edit): Json<ErrorTypeEdit>) -> Done {
+async fn change_error_type(
+    app: State<App>,
+    access: Access,
+    Part(key): Part<String, 1>,
+    Json(edit): Json<ErrorTypeEdit>,
+) -> Done {
     taxonomy::save(&app.db, &access, Some(&key), &edit).await.map(done)
 }
 

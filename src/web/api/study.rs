@@ -46,7 +46,12 @@ pub fn routes() -> OpenApiRouter<App> {
 
 /// A project's bundles.
 #[utoipa::path(get, path = "/projects/{project}/bundles", params(StateFilter, Listing), responses((status = 200, body = Paged<BundleEntry>)))]
-async fn list_bundles(app: State<App>, access: Access, Query(filter): Query<StateFilter>, Query(listing): Query<Listing>) -> Reply<Paged<BundleEntry>> {
+async fn list_bundles(
+    app: State<App>,
+    access: Access,
+    Query(filter): Query<StateFilter>,
+    Query(listing): Query<Listing>,
+) -> Reply<Paged<BundleEntry>> {
     overview::list(&app.db, &access, &filter, &listing).await.map(Json)
 }
 
@@ -58,7 +63,12 @@ async fn read_bundle(app: State<App>, access: Access, Part(id): Part<Uuid>) -> R
 
 /// Assign an annotator.
 #[utoipa::path(post, path = "/bundles/{bundle}/assignments", responses((status = 200, body = Assigned)))]
-async fn assign(app: State<App>, access: Access, Part(id): Part<Uuid>, Json(new): Json<NewAssignment>) -> Reply<Assigned> {
+async fn assign(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Json(new): Json<NewAssignment>,
+) -> Reply<Assigned> {
     assignments::assign(&app.db, &access, id, &new).await.map(Json)
 }
 
@@ -80,7 +90,12 @@ struct PracticeOffer {
 
 /// Offer a final bundle for practice, or stop.
 #[utoipa::path(put, path = "/bundles/{bundle}/practice")]
-async fn offer_practice(app: State<App>, access: Access, Part(id): Part<Uuid>, Json(offer): Json<PracticeOffer>) -> Done {
+async fn offer_practice(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Json(offer): Json<PracticeOffer>,
+) -> Done {
     practice::offer(&app.db, &access, id, offer.offered).await.map(done)
 }
 
@@ -97,7 +112,11 @@ async fn set_due_date(app: State<App>, access: Access, Part(id): Part<Uuid>, Jso
 
 /// Fill free slots with a balanced load.
 #[utoipa::path(post, path = "/projects/{project}/auto-assign", responses((status = 200, body = AutoAssigned)))]
-async fn assign_automatically(app: State<App>, access: Access, Json(request): Json<AutoAssignment>) -> Reply<AutoAssigned> {
+async fn assign_automatically(
+    app: State<App>,
+    access: Access,
+    Json(request): Json<AutoAssignment>,
+) -> Reply<AutoAssigned> {
     auto_assign::run(&app.db, &access, &request).await.map(Json)
 }
 
@@ -133,7 +152,12 @@ async fn list_questions(app: State<App>, access: Access, Query(listing): Query<L
 
 /// Answer a question.
 #[utoipa::path(post, path = "/projects/{project}/questions/{question}/answer")]
-async fn answer_question(app: State<App>, access: Access, Part(id): Part<Uuid, 1>, Json(answer): Json<NewAnswer>) -> Done {
+async fn answer_question(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid, 1>,
+    Json(answer): Json<NewAnswer>,
+) -> Done {
     questions::answer(&app.db, &access, id, &answer).await.map(done)
 }
 
@@ -157,7 +181,11 @@ async fn read_work_report(app: State<App>, access: Access, Query(period): Query<
 
 /// The work report as a spreadsheet.
 #[utoipa::path(get, path = "/projects/{project}/work-report.csv", params(Period), responses((status = 200, content_type = "application/octet-stream")))]
-async fn download_work_report(app: State<App>, access: Access, Query(period): Query<Period>) -> Result<impl IntoResponse> {
+async fn download_work_report(
+    app: State<App>,
+    access: Access,
+    Query(period): Query<Period>,
+) -> Result<impl IntoResponse> {
     let csv = work_report::as_csv(&work_report::report(&app.db, &access, &period).await?)?;
     Ok((attachment(&format!("{}-work-report.csv", access.project.slug)), csv))
 }
@@ -170,7 +198,13 @@ async fn read_segments(app: State<App>, access: Access, Part(id): Part<Uuid>) ->
 
 /// Split a segment, or merge it with the next. Their labels are carried over, to be confirmed.
 #[utoipa::path(post, path = "/bundles/{bundle}/segments/{segment}")]
-async fn recut_segment(app: State<App>, access: Access, Part(id): Part<Uuid>, Part(segment): Part<Uuid, 1>, Json(recut): Json<Recut>) -> Done {
+async fn recut_segment(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    Part(segment): Part<Uuid, 1>,
+    Json(recut): Json<Recut>,
+) -> Done {
     resegment::recut(&app.db, &access, id, segment, &recut).await.map(done)
 }
 

@@ -25,12 +25,19 @@ pub struct Onward {
 
 pub async fn sign_in(app: State<App>, Query(Onward { next }): Query<Onward>) -> Page {
     // Only a path on this site. Browsers read a backslash as a slash, and skip tabs and line breaks.
-    let local = next.starts_with('/') && !next.starts_with("//") && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    let local = next.starts_with('/')
+        && !next.starts_with("//")
+        && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     page!("sign_in.html", next: String = if local { next } else { "/".into() }, sends_mail: bool = app.config.smtp.is_some())
 }
 
 /// Opening a link spends nothing, since mail programs open links to scan them.
-pub async fn link(app: State<App>, me: Option<Identity>, Part(secret): Part<String>, headers: HeaderMap) -> Result<Response> {
+pub async fn link(
+    app: State<App>,
+    me: Option<Identity>,
+    Part(secret): Part<String>,
+    headers: HeaderMap,
+) -> Result<Response> {
     let link = links::read(&app.db, &secret).await?;
     if link.kind == LinkKind::Demo {
         let user = links::redeem(&app.db, &secret, &LinkForm::default(), None).await?;

@@ -22,14 +22,26 @@ impl Axis {
     pub fn up_to(largest: f64) -> Self {
         let step = [0.02, 0.05, 0.1, 0.2].into_iter().find(|step| largest <= step * 5.0).unwrap_or(0.2);
         let steps = (largest / step - 1e-9).ceil().max(1.0) as u32;
-        Self { end: f64::from(steps) * step, ticks: (0..=steps).map(|tick| (f64::from(tick) * step * 100.0).round() / 100.0).collect() }
+        Self {
+            end: f64::from(steps) * step,
+            ticks: (0..=steps).map(|tick| (f64::from(tick) * step * 100.0).round() / 100.0).collect(),
+        }
     }
 }
 
 /// How many assignments took how long.
 pub fn minutes_histogram(minutes: &[f64]) -> Vec<(&'static str, f64)> {
-    let bins = [("Under 15 min", 0.0..15.0), ("15 to 30 min", 15.0..30.0), ("30 to 60 min", 30.0..60.0), ("1 to 2 h", 60.0..120.0), ("2 to 4 h", 120.0..240.0), ("Over 4 h", 240.0..f64::MAX)];
-    bins.into_iter().map(|(name, range)| (name, minutes.iter().filter(|one| range.contains(one)).count() as f64)).collect()
+    let bins = [
+        ("Under 15 min", 0.0..15.0),
+        ("15 to 30 min", 15.0..30.0),
+        ("30 to 60 min", 30.0..60.0),
+        ("1 to 2 h", 60.0..120.0),
+        ("2 to 4 h", 120.0..240.0),
+        ("Over 4 h", 240.0..f64::MAX),
+    ];
+    bins.into_iter()
+        .map(|(name, range)| (name, minutes.iter().filter(|one| range.contains(one)).count() as f64))
+        .collect()
 }
 
 /// Of values in rising order.

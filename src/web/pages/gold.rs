@@ -25,18 +25,28 @@ pub async fn releases(app: State<App>, frame: Frame, Query(listing): Query<Listi
     )
 }
 
-pub async fn diff(app: State<App>, frame: Frame, Query(between): Query<Between>, Query(listing): Query<Listing>) -> Page {
+pub async fn diff(
+    app: State<App>,
+    frame: Frame,
+    Query(between): Query<Between>,
+    Query(listing): Query<Listing>,
+) -> Page {
     page!("diff.html", diff: Diff = diff::between(&app.db, &frame.access, &between, &listing).await?, between: Between = between, frame: Frame = frame)
 }
 
 pub async fn stats(app: State<App>, frame: Frame, Query(choice): Query<StatsChoice>) -> Page {
     let stats = stats::compute(&app.db, &frame.access, choice.release.as_deref()).await?;
     let groups = [("Human reviews", HUMAN), ("Generated reviews", GENERATED)].into_iter();
-    let (names, groups): (Vec<_>, Vec<&ByDecision>) = groups.filter_map(|(name, origin)| Some((name, stats.by_origin.get(origin)?))).unzip();
+    let (names, groups): (Vec<_>, Vec<&ByDecision>) =
+        groups.filter_map(|(name, origin)| Some((name, stats.by_origin.get(origin)?))).unzip();
     let columns: Vec<_> = groups.iter().flat_map(|group| group.columns()).collect();
     let types = stats::type_rows(&stats.total.all, &columns);
-    let (models, counts): (Vec<String>, Vec<_>) =
-        stats.by_origin.iter().filter(|(origin, _)| ![HUMAN, GENERATED].contains(&origin.as_str())).map(|(origin, counts)| (origin.clone(), &counts.all)).unzip();
+    let (models, counts): (Vec<String>, Vec<_>) = stats
+        .by_origin
+        .iter()
+        .filter(|(origin, _)| ![HUMAN, GENERATED].contains(&origin.as_str()))
+        .map(|(origin, counts)| (origin.clone(), &counts.all))
+        .unzip();
     page!("stats.html",
         groups: Vec<&'static str> = names,
         largest: f64 = types.iter().flat_map(|row| &row.shares).flatten().copied().fold(0.0, f64::max),
@@ -65,7 +75,8 @@ pub async fn leaderboard(app: State<App>, frame: Frame, Query(choice): Query<Boa
     let numbers = releases::numbers(&app.db, &frame.access).await?;
     let board = if numbers.is_empty() { None } else { Some(leaderboard::view(&app.db, &frame.access, &choice).await?) };
     let rows = board.iter().flat_map(|board| &board.rows).map(|row| &row.detection);
-    let largest = rows.map(|row| row.interval.map_or(row.per_paper_mean, |interval| interval.high).f1).fold(0.0, f64::max);
+    let largest =
+        rows.map(|row| row.interval.map_or(row.per_paper_mean, |interval| interval.high).f1).fold(0.0, f64::max);
     page!("leaderboard.html",
         axis: Axis = Axis::up_to(largest),
         board: Option<Leaderboard> = board,

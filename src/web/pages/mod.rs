@@ -90,7 +90,12 @@ const MENU: Menu = {
         ),
         (
             "Results",
-            &[("leaderboard", "Leaderboard", &[Researcher]), ("runs", "Runs", &[Researcher]), ("stats", "Statistics", &[Researcher]), ("releases", "Releases", &[Researcher])],
+            &[
+                ("leaderboard", "Leaderboard", &[Researcher]),
+                ("runs", "Runs", &[Researcher]),
+                ("stats", "Statistics", &[Researcher]),
+                ("releases", "Releases", &[Researcher]),
+            ],
         ),
         (
             "Project",
@@ -155,7 +160,12 @@ impl Frame {
 
 /// The query of an address without its page number, for links to other pages of a list.
 fn other_parameters(uri: &Uri) -> String {
-    uri.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty() && !pair.starts_with("page=")).map(|pair| format!("{pair}&")).collect()
+    uri.query()
+        .unwrap_or_default()
+        .split('&')
+        .filter(|pair| !pair.is_empty() && !pair.starts_with("page="))
+        .map(|pair| format!("{pair}&"))
+        .collect()
 }
 
 /// Turns a refusal into a page, or into the way to sign in.

@@ -25,7 +25,12 @@ pub async fn dashboard(app: State<App>, frame: Frame) -> Page {
     )
 }
 
-pub async fn bundles(app: State<App>, frame: Frame, Query(filter): Query<StateFilter>, Query(listing): Query<Listing>) -> Page {
+pub async fn bundles(
+    app: State<App>,
+    frame: Frame,
+    Query(filter): Query<StateFilter>,
+    Query(listing): Query<Listing>,
+) -> Page {
     page!("bundles.html",
         bundles: Paged<BundleEntry> = overview::list(&app.db, &frame.access, &filter, &listing).await?,
         filter: StateFilter = filter,
@@ -37,8 +42,11 @@ pub async fn bundles(app: State<App>, frame: Frame, Query(filter): Query<StateFi
 pub async fn bundle(app: State<App>, frame: Frame, Part(id): Part<Uuid>) -> Page {
     let detail = overview::detail(&app.db, &frame.access, id).await?;
     let mut team = members::list(&app.db, &frame.access).await?;
-    team.retain(|member| member.active && (member.roles.contains(&Role::Annotator) || member.roles.contains(&Role::Adjudicator)));
-    let holds = |member: &Member| detail.assignments.iter().any(|one| one.user_id == member.id && one.state != "withdrawn");
+    team.retain(|member| {
+        member.active && (member.roles.contains(&Role::Annotator) || member.roles.contains(&Role::Adjudicator))
+    });
+    let holds =
+        |member: &Member| detail.assignments.iter().any(|one| one.user_id == member.id && one.state != "withdrawn");
     let free = team.iter().filter(|member| member.roles.contains(&Role::Annotator) && !holds(member));
     page!("bundle.html",
         candidates: Vec<(i64, String)> = free.map(|member| (member.id, member.name.clone())).collect(),
