@@ -32,7 +32,8 @@ pub fn read(mut input: Input, head: &[u8], known: Known, places: &Places) -> Res
         let rows = Lines::new(&head[..], *separator, places).map_while(Result::ok).take(SEARCHED_ROWS);
         header::find(&rows.collect::<Vec<_>>(), known).map(|(_, likeness)| likeness)
     };
-    let separator = declared(&head).or_else(|| SEPARATORS.into_iter().max_by_key(fit)).unwrap_or(',');
+    let present = SEPARATORS.into_iter().filter(|separator| head.contains(&(*separator as u8)));
+    let separator = declared(&head).or_else(|| present.max_by_key(fit)).unwrap_or(',');
     let mut lines = Lines::new(BufReader::with_capacity(1 << 16, input.content), separator, places);
     let mut first = lines.by_ref().take(SEARCHED_ROWS).collect::<Result<Vec<_>>>()?;
     let (index, _) = header::find(&first, known).ok_or_else(not_a_table)?;
