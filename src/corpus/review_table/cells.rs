@@ -75,7 +75,7 @@ impl Plan {
                 parsed => parsed,
             };
         }
-        if matches!(field, Title | Text | SegmentText) && FORMULA_ERRORS.contains(&text.as_str()) {
+        if field == Text && FORMULA_ERRORS.contains(&text.as_str()) {
             return Err(Error::invalid(format!("the cell holds {text}: a spreadsheet took its text for a formula.")));
         }
         // A table of segments is an export, whose texts must come back as they were.
@@ -85,7 +85,8 @@ impl Plan {
 }
 
 fn tidy(text: &str) -> String {
-    let text = text.trim().replace("\r\n", "\n").replace('\r', "\n");
+    // Text copied from a web page can have no-break spaces throughout.
+    let text = text.trim().replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     if text.is_ascii() { text } else { text.nfc().collect() }
 }
 

@@ -212,6 +212,7 @@ fn in_reviews(sample: &Sample, has_text: bool) -> (Field, usize) {
         Some(found) => return found,
         None if has_text && is_aside(name) => Field::Keep,
         None => match section(name) {
+            Some("strengths" | "weaknesses" | "questions") => Field::Text,
             // Forms ask for "Soundness" or "Contribution" in words at one venue and as a number at another.
             Some(_) if rated() => Field::Score,
             Some(_) => Field::Text,
@@ -237,12 +238,15 @@ pub fn shape(columns: &[Column], mapping: &Mapping) -> Result<Shape> {
     let find = |field| columns.iter().find(|column| column.field == field);
     let shape =
         if find(Field::Segment).or(find(Field::SegmentText)).is_some() { Shape::Segments } else { Shape::Reviews };
-    let text = if shape == Shape::Segments { (Field::SegmentText, "text") } else { (Field::Text, "review") };
+    let (row, text) = match shape {
+        Shape::Segments => ("segment", (Field::SegmentText, "text")),
+        Shape::Reviews => ("review", (Field::Text, "review")),
+    };
     for (field, name) in [(Field::Title, "title"), text] {
-        if find(field).is_none() {
+        if !columns.iter().any(|column| column.field == field && !column.example.is_empty()) {
             let names = excerpt(&columns.iter().map(|column| &*column.name).collect::<Vec<_>>().join(", "), 300);
             return Err(Error::invalid(format!(
-                "no column holds the {}. A table has one review a row; name that column {name:?}, or choose it in the \
+                "no column holds the {}. With one {row} a row, name that column {name:?}, or choose it in the \
                  preview. The columns are: {names}.",
                 field.label().to_lowercase()
             )));
@@ -255,7 +259,6 @@ pub fn shape(columns: &[Column], mapping: &Mapping) -> Result<Shape> {
             return Err(Error::invalid(format!("{first:?} and {name:?} cannot both be read as \"{label}\".")));
         }
         if shape == Shape::Reviews && field.is_of_segments() || shape == Shape::Segments && *field == Field::Text {
-            let row = if shape == Shape::Reviews { "review" } else { "segment" };
             return Err(Error::invalid(format!("{name:?} cannot be \"{label}\" in a table with one {row} a row.")));
         }
     }
