@@ -37,7 +37,7 @@ pub struct Import {
     /// Show what would be imported, and store nothing.
     #[arg(long)]
     preview: bool,
-    /// Say what a table's column holds, as in --column "Comments=review_text".
+    /// Say what a table's column holds, as in --column "Comments=text".
     #[arg(long, value_name = "NAME=FIELD", value_parser = mapped_column)]
     column: Vec<(String, Field)>,
     /// Fetch a venue (such as ICLR.cc/2024/Conference) or forum URLs from OpenReview.

@@ -68,9 +68,15 @@ pub(super) fn terms(value: Option<Value>) -> Result<Vec<Terms>> {
     }
 }
 
+/// The origin that a review's name stands for. A review with any other states it.
+fn implied_origin(name: &str) -> &str {
+    if is_human(name) || folded(name) == HUMAN { HUMAN } else { name }
+}
+
 fn read_review(key: &str, mut object: Object) -> Result<Review> {
     let name = key.trim();
-    let origin = if is_human(name) || folded(name) == HUMAN { HUMAN } else { name };
+    let stated = take_text(&mut object, "origin")?.filter(|origin| !origin.trim().is_empty());
+    let origin = implied_origin(stated.as_deref().unwrap_or(name).trim());
     let Some(Value::Array(list)) = take(&mut object, "review").filter(|list| list.get(0).is_some()) else {
         return Err(Error::invalid("\"review\" must be a list of one or more segments."));
     };
@@ -147,10 +153,13 @@ impl Serialize for Written<'_, Paper> {
 
 impl Serialize for Written<'_, Review> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Review { details, segments, .. } = self.0;
+        let Review { name, origin, details, segments } = self.0;
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("review", &segments.iter().map(Written).collect::<Vec<_>>())?;
         map.serialize_entry("score", &details.scores)?;
+        if origin != implied_origin(name) {
+            map.serialize_entry("origin", origin)?;
+        }
         if !details.rebuttals.is_empty() {
             map.serialize_entry("rebuttals", &details.rebuttals)?;
         }
@@ -224,7 +233,7 @@ mod tests {
                 gold: deficient.map(|deficient| Gold { deficient, error_type: Some("Typo".into()), explanations }),
                 text,
             });
-            let review = Review { name: "m".into(), origin: "m".into(), segments: segments.collect(), ..Review::default() };
+            let review = Review { name: "R1".into(), origin: HUMAN.into(), segments: segments.collect(), ..Review::default() };
             let terms = vec![Terms { text: "Evaluation only.".into(), allows_prompt_examples: false }];
             let original = Paper { title: "T".into(), reviews: vec![review], terms, ..Paper::default() };
             prop_assert_eq!(paper(json!(Written(&original))).unwrap(), original);

@@ -8,7 +8,8 @@ use sqlx::{PgConnection, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::documents::{Paper, PaperDetails, Review};
+use super::documents::{Paper, PaperDetails, Review, Segment};
+use super::review_table::ANNOTATOR_COLUMNS;
 use super::submissions::{self, PaperPdf, VERSION};
 use super::taxonomy::{self, ErrorType};
 use super::terms::{self, Terms};
@@ -16,6 +17,7 @@ use super::{projects, reading};
 use crate::accounts::{Access, blindness};
 use crate::error::{Error, Result};
 use crate::text::keys::{self, folded};
+use crate::text::records::Object;
 use crate::text::sections::{self, Place};
 
 /// A paper, with all that can be worked out before the database is asked.
@@ -69,8 +71,13 @@ impl IncomingReview {
             return Err(Error::invalid(message).at(format!("{}: segment {index}", review.name)));
         }
         let texts: Vec<&str> = review.segments.iter().map(|segment| segment.text.as_str()).collect();
-        let mut content =
-            json!([review.details, review.segments.iter().map(|s| (&s.text, &s.fields)).collect::<Vec<_>>()]);
+        // A table has no nulls, and an exported one has columns of annotators. Neither makes it another review.
+        let fields = |segment: &Segment| -> Object {
+            let kept =
+                segment.fields.iter().filter(|(key, value)| !value.is_null() && !key.starts_with(ANNOTATOR_COLUMNS));
+            kept.map(|(key, value)| (key.clone(), value.clone())).collect()
+        };
+        let mut content = json!([review.details, texts, column(&review.segments, fields)]);
         content.sort_all_objects();
         let (places, fingerprint) = (sections::outline(&texts), keys::fingerprint(texts));
         Ok(Self {

@@ -9,7 +9,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -185,7 +185,14 @@ impl Folder {
         let downloads = if root { "/var/cache/secondread".into() } else { data.join("programs") };
         let mut command = Command::new(binaries::find(&downloads, major).await?.join(program));
         command.arg("-D").arg(self.short_path()).current_dir("/").stdin(Stdio::null());
-        fcntl(&self.handle, FcntlArg::F_SETFD(FdFlag::empty()))?;
+        let handle = self.handle.as_raw_fd();
+        // SAFETY: the handle is open when the command is spawned, and `fcntl` may be called between fork and exec.
+        // It is done there, as any other child that inherited the handle would hold the folder's lock too.
+        unsafe {
+            command.pre_exec(move || {
+                Ok(fcntl(BorrowedFd::borrow_raw(handle), FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)
+            });
+        }
         if root {
             // Postgres refuses to run as root.
             let (uid, gid) = self.owner_under_root()?;

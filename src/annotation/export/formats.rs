@@ -11,7 +11,7 @@ use super::{About, Format};
 use crate::annotation::judgement::Verdict;
 use crate::annotation::snapshots::{FrozenLabel, Source};
 use crate::corpus::documents::{Paper, Review, Segment};
-use crate::corpus::review_table::Layout;
+use crate::corpus::review_table::{ANNOTATOR_COLUMNS, Layout};
 use crate::corpus::reviewcritique::Written;
 use crate::corpus::submissions::VERSION;
 use crate::error::Result;
@@ -160,7 +160,7 @@ struct Table<'a> {
 
 /// The columns of one annotator's label, counted from 1.
 fn label_columns(number: usize) -> [String; 4] {
-    ["", "_verdict", "_error_type", "_explanation"].map(|part| format!("annotator_{number}{part}"))
+    ["", "_verdict", "_error_type", "_explanation"].map(|part| format!("{ANNOTATOR_COLUMNS}{number}{part}"))
 }
 
 impl<'a> Table<'a> {
