@@ -1,9 +1,9 @@
 /**
  * What the workbench and the desk have in common, wired together.
- * @import {Screen} from "./types.js"
+ * @import {Screen, Sentence} from "./types.js"
  */
 import { boot, bundlePath, readOnly, request } from "./context.js";
-import { $, all, ask, toast } from "./dom.js";
+import { $, all, ask, count, toast } from "./dom.js";
 import { faultEditor } from "./editor.js";
 import { findEvidence } from "./evidence.js";
 import { finish } from "./finish.js";
@@ -33,7 +33,11 @@ export async function startBench(screen, { get, edit, undo, redo }) {
 
   function render() {
     editor.render();
-    card.hidden = !screen.render() && $("#fault").hidden && $("#evidence").hidden;
+    const carried = readOnly ? 0 : all("#reviews .unconfirmed").length;
+    $("#recut").hidden = !carried;
+    $("#recut b").textContent = count(carried, "sentence");
+    $("#carried").hidden = !carried || !current.node.matches(".unconfirmed");
+    card.hidden = !screen.render() && $("#fault").hidden && $("#evidence").hidden && $("#carried").hidden;
     $("#run").textContent = run.length > 1 ? `${run.length} sentences` : "";
     if (!$("#reviews .missing")) $("#incomplete").hidden = true;
   }
@@ -41,8 +45,8 @@ export async function startBench(screen, { get, edit, undo, redo }) {
   /** @type {(step: number, extend?: boolean) => () => void} */
   const move = (step, extend) => () => moveTo(sentences[current.index + step], extend);
 
-  function next() {
-    const open = sentences.filter(({ id, node }) => isOpen(id) || node.matches(".missing"));
+  /** @param {Sentence[]} open */
+  function next(open) {
     if (open.length) moveTo(open.find(({ index }) => index > current.index) ?? open[0]);
     else toast($("#toast").dataset.done ?? "");
   }
@@ -52,7 +56,8 @@ export async function startBench(screen, { get, edit, undo, redo }) {
     up: move(-1),
     "extend-down": move(1, true),
     "extend-up": move(-1, true),
-    next,
+    next: () => next(sentences.filter(({ id, node }) => isOpen(id) || node.matches(".missing"))),
+    "next-carried": () => next(sentences.filter(({ node }) => node.matches(".unconfirmed"))),
     back: () => (document.activeElement === current.node ? moveTo(current) : focusSentence()),
     evidence() {
       $("#evidence").hidden = !$("#evidence").hidden;

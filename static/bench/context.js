@@ -27,8 +27,8 @@ export function verdictName({ verdict, error_type }) {
 }
 
 /** @param {import("./types.js").Entry} entry */
-export const isComplete = ({ verdict, error_type, explanation }) =>
-  verdict === "fine" || Boolean(verdict && error_type && explanation?.trim());
+export const isComplete = ({ verdict, error_type, explanation, unconfirmed }) =>
+  !unconfirmed && (verdict === "fine" || Boolean(verdict && error_type && explanation?.trim()));
 
 /** Only a deficient label may hold these. */
 export const NO_FAULT = { error_type: null, explanation: "", evidence: [] };

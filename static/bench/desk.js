@@ -38,13 +38,27 @@ const substance = ({ verdict, error_type, explanation, evidence }) => ({
 /** @param {string} id */
 const isOpen = (id) => (get(id).verdict ? !isComplete(get(id)) : disputes.has(id));
 
+/**
+ * What was carried over to a sentence that was split or merged: a decision, or labels that agree.
+ * @type {(id: string) => Entry | undefined}
+ */
+function carried(id) {
+  if (get(id).verdict) return get(id).unconfirmed ? get(id) : undefined;
+  const labels = opinionsOn(id);
+  const agree = new Set(labels.map(verdictName)).size === 1;
+  if (!agree || !labels.some(({ unconfirmed }) => unconfirmed)) return;
+  const explanation = [...new Set(labels.map((label) => label.explanation))].filter(Boolean).join("\n\n");
+  return { ...substance(labels[0]), explanation, evidence: labels.flatMap(({ evidence = [] }) => evidence).slice(0, 20), unconfirmed: true };
+}
+
 /** @param {Sentence} sentence */
 function paint(sentence) {
   const { id, node } = sentence;
   const decision = get(id);
   const agreed = disputes.has(id) ? blank : { ...opinionsOn(id)[0], unsure: opinionsOn(id).some(({ unsure }) => unsure) };
-  mark(sentence, decision.verdict ? decision : agreed);
+  mark(sentence, carried(id) ?? (decision.verdict ? decision : agreed));
   node.classList.toggle("disputed", disputes.has(id));
+  if (carried(id)) return;
   if (decision.verdict) node.dataset.tag = `Decided: ${node.dataset.tag || "Fine"}`;
   else if (disputes.has(id)) node.dataset.tag = "Disputed";
   else node.dataset.tag = node.dataset.tag?.replace(", unfinished", "");
@@ -80,7 +94,7 @@ function render() {
   drawn = id;
   for (const node of $("#opinions").children) node.classList.toggle("taken", node.getAttribute("data-letter") === decision.took);
   $("#decision").hidden = $("#remark").hidden = !decision.verdict;
-  $("#ruling").textContent = decision.took ? `Took ${decision.took}: ${verdictName(decision)}` : decision.verdict === "fine" ? "Ruled fine" : "In your words";
+  $("#ruling").textContent = decision.took ? `Took ${decision.took}: ${verdictName(decision)}` : decision.verdict === "fine" ? "Ruled fine" : decision.unconfirmed ? "Carried over" : "In your words";
   fill("#note", decision.note);
   showProgress(desk.disputes.filter((id) => !isOpen(id)).length, disputes.size, "disputes settled");
   return Boolean(decision.verdict) || disputes.has(id) || opinionsOn(id).some(({ verdict, unsure }) => verdict !== "fine" || unsure);
@@ -96,6 +110,12 @@ function decide(change) {
 const edits = {
   fine: () => decide(() => ({ verdict: "fine", ...NO_FAULT, took: null })),
   clear: () => decide(() => blank),
+  confirm() {
+    const some = run.filter(({ id }) => carried(id));
+    if (some.length) edit(some, (old, id) => carried(id) ?? old);
+    else toast("There is nothing to confirm here.");
+    focusSentence();
+  },
   deficient() {
     // Begin with the best wording so far.
     const start = [get(current.id), ...opinionsOn(current.id)].find(({ verdict }) => verdict === "deficient");

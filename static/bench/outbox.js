@@ -9,7 +9,7 @@ const TYPING_DELAY_MS = 2000;
 
 /** @param {Entry} entry What a person would call its content. */
 const gist = (entry) =>
-  JSON.stringify(entry, "verdict error_type explanation evidence quote unsure question note text".split(" "));
+  JSON.stringify(entry, "verdict error_type explanation evidence quote unconfirmed unsure question note text".split(" "));
 
 export class Outbox {
   /** @type {Change[]} Oldest first. An id occurs twice only if two tabs changed it. */
@@ -60,7 +60,9 @@ export class Outbox {
    * @param {boolean} [typing] Sends less often, as every save is kept in the history.
    */
   put(values, typing = false) {
-    for (const [id, value] of values) {
+    for (const [id, entry] of values) {
+      // Any save confirms a label that was carried over.
+      const value = { ...entry, unconfirmed: undefined };
       const change = this.#latest.get(id);
       if (change) Object.assign(change, { value, refusal: undefined });
       else this.changes.push({ id, lane: this.laneOf(id), version: this.saved.get(id)?.version ?? 0, value });

@@ -3,13 +3,41 @@
  * @import {Evidence, Passage} from "./types.js"
  */
 import { boot, bundlePath, request } from "./context.js";
-import { $, button, closest, el, field, toast } from "./dom.js";
+import { $, all, button, closest, el, field, toast } from "./dom.js";
 import { openTab } from "./panes.js";
+import { sentences } from "./reviews.js";
 
 /** @type {Map<number, Passage & {node: HTMLElement}>} */
 export const passages = new Map();
 /** @type {Promise<void> | undefined} */
 let loading;
+
+/** @param {(passage: Passage & {node: HTMLElement}) => unknown} test */
+const inPaper = (test) => [...passages.values()].find((passage) => passage.source === "paper" && test(passage));
+
+/** @param {string} ref Such as `table:3`. */
+const definition = (ref) => inPaper(({ anchors }) => anchors.includes(ref));
+
+/**
+ * Extracted text often lacks captions and subheadings. Then section 4.2 leads to section 4, and Table 3 to its first mention.
+ * @type {(ref: string) => Passage | undefined}
+ */
+function nearest(ref) {
+  const parent = ref.match(/^((?:section|appendix):.+)\.\w+$/)?.[1];
+  return definition(ref) ?? (parent ? nearest(parent) : undefined) ?? inPaper(({ node }) => $(`[data-ref="${CSS.escape(ref)}"]`, node));
+}
+
+/** @param {HTMLElement} link Without an address, the keyboard could not reach it. */
+const activate = (link) => Object.assign(link, { href: "#side", draggable: false });
+
+/** @param {HTMLElement} formula Gets the "(1)" that follows it beside it, as in print. */
+function setNumber(formula) {
+  const after = formula.nextSibling;
+  const number = after instanceof Text && after.data.match(/^\s*\([A-Z]?[\d.]+[a-z]?\)/)?.[0];
+  if (!number) return;
+  after.splitText(number.length).before(el("span", "equation"));
+  /** @type {Element} */ (after.nextSibling).append(formula, after);
+}
 
 async function fetchPaper() {
   const panel = $("#panel-paper");
@@ -25,6 +53,11 @@ async function fetchPaper() {
       $(`#panel-${source}`).append(node);
       $(`#tab-${source}`).hidden = false;
       if (level && source === "paper") $("#outline").append(new Option("\u2003".repeat(level - 1) + node.textContent, String(id)));
+    }
+    all("#side math[display=block]").forEach(setNumber);
+    for (const { id, node } of passages.values()) {
+      // A caption is no link to itself.
+      all("a.ref", node).filter((link) => (definition(link.dataset.ref ?? "")?.id ?? id) !== id).forEach(activate);
     }
     $("#outline").hidden = !$("#outline option + option");
   } catch (error) {
@@ -92,11 +125,15 @@ $("#guidelines").innerHTML = boot.guidelines.html;
 for (const { name, definition, retired } of boot.error_types) {
   if (!retired) $("#definitions").append(el("dt", "", name), el("dd", "", definition));
 }
-$("#reviews").addEventListener("click", async (event) => {
-  const ref = closest(event.target, "a.ref")?.dataset.ref;
+for (const { node } of sentences) all("a.ref", node).forEach(activate);
+addEventListener("click", async (event) => {
+  const link = closest(event.target, "a.ref[href]");
+  const ref = link?.dataset.ref;
   if (!ref) return;
   event.preventDefault();
   await loadPaper();
-  jumpTo({ passage: [...passages.values()].find(({ anchors }) => anchors.includes(ref))?.id });
+  const found = nearest(ref);
+  if (found && !definition(ref)) toast(`“${link.textContent}” is not in the paper's text. This is the nearest place.`);
+  jumpTo({ passage: found?.id });
 });
 loadPaper().catch(() => {});

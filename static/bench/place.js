@@ -1,5 +1,6 @@
 /** Tells the server where the annotator is and how long they have worked. Best effort. */
 import { request } from "./context.js";
+import { $ } from "./dom.js";
 import { current } from "./reviews.js";
 
 /**
@@ -21,6 +22,8 @@ export function trackPlace(path) {
     if (!document.hidden && Date.now() - lastInput < 120_000 && ++seconds >= 30) report();
   }, 1000);
   addEventListener("visibilitychange", () => document.hidden && report());
+  // Time reported after submitting would not count.
+  $("#finish").addEventListener("focusin", report);
   addEventListener("beforeunload", () => history.replaceState(current.id, ""));
   return history.state;
 }

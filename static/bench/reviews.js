@@ -3,7 +3,7 @@
  * @import {Entry, Review, Sentence} from "./types.js"
  */
 import { boot, isComplete, verdictName } from "./context.js";
-import { $, all, closest, el } from "./dom.js";
+import { $, closest, el } from "./dom.js";
 
 /** @type {Sentence[]} */
 export const sentences = [];
@@ -32,8 +32,6 @@ function draw(review) {
 }
 
 pane.append(...boot.reviews.map(draw));
-// Without an address, the keyboard could not reach a mention of "Table 3".
-for (const link of all("a.ref", pane)) link.setAttribute("href", "#side");
 
 export const byId = new Map(sentences.map((sentence) => [sentence.id, sentence]));
 /** The sentence under the cursor, and the selected run that ends at it. */
@@ -62,9 +60,10 @@ export function focusSentence() {
 
 /** @type {(sentence: Sentence, entry: Entry) => void} */
 export function mark({ node }, entry) {
-  const tag = entry.verdict === "deficient" && verdictName(entry) + (isComplete(entry) ? "" : ", unfinished");
+  const tag = entry.verdict === "deficient" && verdictName(entry) + (isComplete(entry) || entry.unconfirmed ? "" : ", unfinished");
   node.dataset.verdict = entry.verdict ?? "";
-  node.dataset.tag = [tag, entry.unsure && "unsure"].filter(Boolean).join(", ");
+  node.dataset.tag = [tag, entry.unsure && "unsure", entry.unconfirmed && "to confirm"].filter(Boolean).join(", ");
+  node.classList.toggle("unconfirmed", Boolean(entry.unconfirmed));
   if (isComplete(entry)) node.classList.remove("missing");
 }
 

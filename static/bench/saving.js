@@ -27,7 +27,7 @@ export function showSaving(outbox) {
         outbox[action](change);
         focusSentence();
       });
-    const subject = sentence ? button(sentence.node.textContent, () => moveTo(sentence)) : "Your notes";
+    const subject = sentence ? button(sentence.node.textContent, () => moveTo(sentence)) : change.id === "notes" ? "Your notes" : "A sentence that has since been split or merged";
     const versions = change.theirs
       ? [version("Yours, here", change.value, choice("Keep mine", "insist")), version("Saved elsewhere", change.theirs, choice("Keep the saved one", "discard"))]
       : [version(`Refused: ${change.refusal}`, change.value, choice("Discard", "discard"))];

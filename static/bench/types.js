@@ -21,6 +21,7 @@
  * @property {string | null} [error_type]
  * @property {string} [explanation]
  * @property {Evidence[]} [evidence]
+ * @property {boolean} [unconfirmed] It was carried over from a sentence that was split or merged.
  * @property {boolean} [unsure] Of a label.
  * @property {string} [question] Of a label.
  * @property {boolean} [bulk] Of a label.

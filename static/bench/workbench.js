@@ -79,6 +79,12 @@ const edits = {
     return label(run, run.length > 1, () => $("#type").focus(), { verdict: "deficient", error_type, explanation, evidence }, "fault");
   },
   clear: () => label(run, false, focusSentence, { verdict: null }),
+  confirm() {
+    const carried = run.filter(({ id }) => get(id).unconfirmed);
+    if (!carried.length) return toast("There is nothing to confirm here.");
+    edit(carried, () => ({}));
+    advance();
+  },
   done: advance,
   rest() {
     const rest = unlabelled();

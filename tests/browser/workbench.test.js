@@ -216,6 +216,30 @@ test("a mention of a table jumps to it", async (t) => {
   assert.match(await page.textContent("#panel-paper .target"), /^Table 2/);
 });
 
+test("a place that the paper's text lacks leads to the nearest one", async (t) => {
+  const body = `${BODY}\n\nAs Table 3 shows, it is faster (see Table 2).\n\nTable 3 also lists the memory.`;
+  const { page, press } = await open(t, { body, reviews: [["Table 3, Section 2.4 and Figure 9 are unclear."]] });
+  const target = () => page.textContent("#panel-paper .target");
+  await press("Tab", "Enter");
+  assert.match(await target(), /^As Table 3 shows/);
+  assert.match(await page.textContent("#toast"), /nearest place/);
+  await press("Tab", "Enter");
+  assert.equal(await target(), "2 Experiments");
+  await press("Tab", "Enter");
+  await page.waitForSelector("#toast:has-text('not found')");
+
+  await page.getByRole("link", { name: "Table 2" }).press("Enter");
+  assert.match(await target(), /^Table 2:/, "the paper's own mentions are links too");
+});
+
+test("maths is typeset, and what does not parse shows its source", async (t) => {
+  const { page } = await open(t, { reviews: [["Why $\\frac{a}{b}$ and not $\\nosuch{c}$?"]], body: "## 1 Method\n\nWe use $$y = x^2$$ (1)" });
+  const [above, below] = await Promise.all([0, 1].map((i) => page.locator(".sentence mfrac > *").nth(i).boundingBox()));
+  assert.ok(above.y + above.height <= below.y, "a fraction is stacked");
+  assert.equal(await page.textContent(".sentence code"), "$\\nosuch{c}$");
+  assert.match(await page.textContent("#panel-paper .equation"), /\(1\)$/);
+});
+
 test("selected text of the rebuttal is quoted and stays linked", async (t) => {
   const { page, press, labels } = await open(t, { rebuttal: "We ran the ablation twice, with the same result." });
   await page.click("#tab-rebuttal");
