@@ -8,5 +8,5 @@ export default [
   { rules: { eqeqeq: ["error", "smart"], "no-var": "error", "prefer-const": "error", "no-eval": "error", "no-implied-eval": "error" } },
   { files: ["static/**/*.js"], languageOptions: { globals: globals.browser } },
   // Tests hold functions that run in the page too.
-  { files: ["tests/browser/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["tests/browser/**/*.js", "benches/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -1,0 +1,95 @@
+/** Every page, with the demo's data and in an empty project: accessible in light and dark, and never wider than the screen. */
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { after, before, test } from "node:test";
+import { newProject } from "./people.js";
+import { startSite } from "./site.js";
+import { file, send } from "./steps.js";
+
+/** The router's own list, so that a new page fails the last test until it is checked here. */
+const router = await readFile(new URL("../../src/web/pages/mod.rs", import.meta.url), "utf8");
+const ROUTES = [...router.matchAll(/\("(\/[^"*]*)", get\(/g)].map(([, route]) => route);
+const SECTIONS = ROUTES.flatMap((route) => route.match(/^\/projects\/\{project\}\/([\w-]+)$/)?.[1] ?? []);
+const checked = [];
+
+let site;
+before(async () => (site = await startSite({ demo: true })));
+after(() => site.close());
+
+async function check(page, address) {
+  if (address) assert.equal((await page.goto(address)).status(), 200, address);
+  // The workbench and the desk start at tablet width.
+  const bench = await page.locator("body.bench").count();
+  if (bench) await page.waitForSelector("[data-passage]");
+  await page.locator("details").evaluateAll((nodes) => nodes.forEach((node) => Object.assign(node, { name: "", open: true })));
+  for (const [colorScheme, width] of [["light", 1280], ["", 768], ["dark", bench ? 768 : 390]]) {
+    await page.setViewportSize({ width, height: 900 });
+    const needed = await page.evaluate(() => Math.max(document.documentElement.scrollWidth, document.body.scrollWidth));
+    assert.ok(needed <= width, `${page.url()} needs ${needed} px of ${width}`);
+    const clipped = await page.locator(".table:has(.list, #board)").evaluateAll((nodes) => nodes.some((node) => node.scrollWidth > node.clientWidth));
+    assert.ok(!clipped, `a list on ${page.url()} scrolls sideways at ${width} px`);
+    if (!colorScheme) continue;
+    await page.emulateMedia({ colorScheme });
+    await site.checkAccessibility(page);
+  }
+  checked.push(new URL(page.url()).pathname);
+}
+
+/** Gives the site admin every role in a project, and opens a page. */
+async function asEveryone(t, slug) {
+  const admin = await site.admin();
+  await admin.api("PUT", `/projects/${slug}/members/${admin.id}`, { roles: ["annotator", "adjudicator", "admin", "researcher"] });
+  return site.open(t, admin, "/");
+}
+
+test("the pages outside projects", async (t) => {
+  const visitor = await site.open(t, null, "/sign-in");
+  await check(visitor);
+  await check(visitor, site.links.setup);
+  const admin = await site.admin();
+  const [{ link }] = await admin.api("POST", "/projects/demo/invitations", { emails: "someone.with.a.long.address@example.org", roles: ["annotator"] });
+  await check(visitor, link);
+  const page = await site.open(t, admin, "/no-such-page");
+  await check(page);
+  for (const address of ["/", "/account", "/users"]) await check(page, address);
+});
+
+test("the pages of an empty project, which say what to do next", async (t) => {
+  const slug = await newProject(site);
+  const page = await asEveryone(t, slug);
+  for (const section of SECTIONS.filter((name) => name !== "diff")) {
+    await check(page, `/projects/${slug}/${section}`);
+    assert.ok(await page.locator("main :is(.empty, form, table)").count(), `${section} is blank`);
+  }
+});
+
+test("the pages of the demo project", async (t) => {
+  const page = await asEveryone(t, "demo");
+  for (const section of SECTIONS) await check(page, `/projects/demo/${section}${section === "diff" ? "?from=1&to=current" : ""}`);
+  const { items } = await (await site.admin()).api("GET", "/projects/demo/bundles");
+  const bundle = (state) => `/bundles/${items.find((one) => one.state === state).id}`;
+  for (const state of ["open", "labelling", "final"]) await check(page, bundle(state));
+  for (const part of ["gold", "segments"]) await check(page, `${bundle("final")}/${part}`);
+
+  await page.goto("/projects/demo/imports");
+  await page.getByLabel(/^Files/).setInputFiles(file("reviews.csv", "title,review\nOn Tides,It is clear.\n"));
+  await send(page, "Preview");
+  await page.getByText("Would add").waitFor();
+  await check(page);
+});
+
+test("the demo's links lead an annotator to the workbench and an adjudicator to the desk", async (t) => {
+  const annotator = await site.open(t, null, site.links.annotator);
+  await check(annotator);
+  await check(annotator, await annotator.getByRole("link", { name: "Continue" }).getAttribute("href"));
+  const adjudicator = await site.open(t, null, site.links.adjudicator);
+  await send(adjudicator, "Claim", adjudicator.locator("tr:has(.badge.warn)"));
+  await check(adjudicator);
+});
+
+test("no page was left out", () => {
+  assert.ok(ROUTES.length > 20, "the router's list was read");
+  const seen = (route) => checked.some((address) => new RegExp(`^${route.replace(/\{\w+\}/g, "[^/]+")}$`).test(address));
+  // A project's own address only leads to one of its pages.
+  assert.deepEqual(ROUTES.filter((route) => !seen(route)), ["/projects/{project}"]);
+});
