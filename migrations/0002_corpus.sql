@@ -39,12 +39,13 @@ create table papers (
     summary text not null,    -- the abstract, or the start of the body
     body text not null,
     body_key bytea not null,
+    original_body text,       -- what annotators read, if the original came after releases had fixed `body`
     closed boolean not null,  -- the text that its reviewers saw is missing, so nobody can be assigned
     search tsvector generated always as (to_tsvector('english', title || ' ' || summary)) stored,
     unique (title_key, project_id)
 );
 create index on papers (project_id, title);
-create trigger permanent before update of title, outcome or delete on papers execute function refuse_change();
+create trigger permanent before update of title or delete on papers execute function refuse_change();
 
 create table paper_files (
     paper_id uuid primary key references papers,

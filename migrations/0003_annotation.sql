@@ -154,6 +154,7 @@ create table snapshots (
     paper_id uuid not null references papers,
     imported boolean not null,
     paper_details json not null,
+    outcome text,
     hash bytea not null,
     created_at timestamptz not null default now()
 );

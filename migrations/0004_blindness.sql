@@ -12,9 +12,7 @@ create trigger permanent before update or delete or truncate on exposures execut
 create function same_papers(paper uuid) returns setof uuid language sql stable rows 2 as $$
     select other.id from papers own join papers other using (title_key) where own.id = paper
     union
-    select other.paper_id from reviews own join reviews other using (fingerprint)
-    join papers a on a.id = own.paper_id join papers b on b.id = other.paper_id
-    where own.paper_id = paper and a.project_id <> b.project_id
+    select other.paper_id from reviews own join reviews other using (fingerprint) where own.paper_id = paper
 $$;
 
 -- Papers that a person is labelling or adjudicating. The whole paper is withheld,

@@ -179,7 +179,13 @@ pub struct Reopening {
 pub async fn reopen(db: &PgPool, access: &Access, bundle: Uuid, reopening: &Reopening) -> Result<()> {
     let mut tx = db.begin().await?;
     let bundle = bundles::lock(&mut tx, access, bundle).await?;
-    let own = access.has(Role::Adjudicator) && bundle.adjudicator_id == access.user_id();
+    let conflict = sqlx::query!(
+        "select kind from ties where user_id = $1 and paper_id = $2 and kind = 'conflict' limit 1",
+        access.user_id(),
+        bundle.paper_id
+    );
+    let conflicted = conflict.fetch_optional(&mut *tx).await?.is_some();
+    let own = access.has(Role::Adjudicator) && bundle.adjudicator_id == access.user_id() && !conflicted;
     if !own {
         access.require(Role::Admin)?;
     }

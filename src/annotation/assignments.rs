@@ -203,7 +203,7 @@ pub struct Conflict {
     pub user_id: Option<i64>,
 }
 
-/// The person is never given the paper again, in any project, and gives up what they hold of it.
+/// The person is never given the paper again, in any project, and gives up what they hold of it in this one.
 pub async fn declare_conflict(db: &PgPool, access: &Access, bundle: Uuid, conflict: &Conflict) -> Result<()> {
     let user = conflict.user_id.or(access.user_id());
     if user != access.user_id() {
@@ -217,16 +217,16 @@ pub async fn declare_conflict(db: &PgPool, access: &Access, bundle: Uuid, confli
     );
     let person = person.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::not_found("member"))?;
     blindness::lock_person(&mut tx, person.id).await?;
+    let paper = sqlx::query_scalar!("select paper_id from bundles where id = $1", bundle).fetch_one(&mut *tx).await?;
     let of_paper = sqlx::query!(
-        "select id, paper_id from bundles where paper_id = (select paper_id from bundles where id = $1) order by id",
-        bundle
+        "select id, paper_id from bundles where project_id = $2 and paper_id in (select same_papers($1)) order by id",
+        paper,
+        access.project.id
     );
-    let of_paper = of_paper.fetch_all(&mut *tx).await?;
-    for bundle in &of_paper {
+    for bundle in of_paper.fetch_all(&mut *tx).await? {
         release(&mut tx, access, bundle.id, person.id).await?;
+        adjudication::drop_claims(&mut tx, access, person.id, Some(bundle.paper_id)).await?;
     }
-    let paper = of_paper.first().ok_or_else(|| Error::not_found("bundle"))?.paper_id;
-    adjudication::drop_claims(&mut tx, access, person.id, Some(paper)).await?;
     let reason = limited("reason", conflict.reason.trim(), 2000)?;
     sqlx::query!("insert into conflicts values ($1, $2, $3) on conflict do nothing", person.id, paper, reason)
         .execute(&mut *tx)

@@ -56,7 +56,9 @@ async fn give_one(db: &PgPool, access: &Access, user: i64, due_on: Option<NaiveD
     let person = Standing::lock(&mut tx, access.project.id, user).await?;
     // The order of ids is random and the same for everyone, so the next person tends to complete the bundle.
     let bundle = sqlx::query_scalar!(
-        r#"select id as "id!" from offered_bundles($1, $2) order by started desc, id limit 1"#,
+        r#"select id as "id!" from offered_bundles($1, $2)
+           where id not in (select bundle_id from assignments where user_id = $1) -- not back to whoever dropped it
+           order by started desc, id limit 1"#,
         user,
         access.project.id
     );

@@ -11,12 +11,13 @@ use utoipa::ToSchema;
 use super::releases;
 use super::snapshots::{self, FrozenReview, FrozenSegment, Snapshot, Source};
 use crate::accounts::{Access, Role, audit};
-use crate::corpus::documents::{Paper, Review};
+use crate::corpus::documents::{Paper, Review, Segment};
 use crate::corpus::review_table::Column;
 use crate::corpus::sources::{Found, Sources};
-use crate::corpus::store::{Added, Incoming, IncomingReview, NewBundle, Store, column};
+use crate::corpus::store::{Added, Incoming, IncomingReview, NewBundle, Store};
 use crate::corpus::submissions;
 use crate::corpus::terms::{self, Terms};
+use crate::db::column;
 use crate::error::{Error, Result};
 use crate::text::{counted, excerpt};
 
@@ -101,9 +102,9 @@ fn read(import: Import, watch: &Watch, batches: &mpsc::Sender<Vec<Incoming>>) ->
         batches.blocking_send(std::mem::take(batch)).map_err(|_| Error::conflict("The import was given up."))
     };
     let mut take = |Found { place, mut paper, pdf, nuls }| {
-        if import.without_labels {
-            paper.reviews.iter_mut().flat_map(|review| &mut review.segments).for_each(|segment| segment.gold = None);
-        }
+        // A table of work in progress has annotators' labels on reviews that will be open here. They must go too.
+        let segments = paper.reviews.iter_mut().flat_map(|review| &mut review.segments);
+        segments.filter(|segment| import.without_labels || segment.gold.is_none()).for_each(Segment::drop_labels);
         quirks.note(&place, &paper, nuls, import.without_labels);
         let large = pdf.is_some();
         let incoming = Incoming::new(place, paper, pdf)?;

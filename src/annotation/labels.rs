@@ -48,7 +48,8 @@ pub async fn save(db: &PgPool, user: &User, assignment: Uuid, request: &LabelCha
          from own, jsonb_to_recordset($3) as c (segment uuid, version int, verdict text, error_type text, explanation text,
                                                 evidence jsonb, unsure bool, question text, bulk bool)
          where (c.version = 0 or (select true from labels where assignment_id = own.id and segment_id = segment))
-           and (select archived from segments s where s.bundle_id = own.bundle_id and s.id = segment) is not true
+           -- Locking reads the row as it is now, after any split that this statement had to wait for.
+           and (select archived from segments s where s.bundle_id = own.bundle_id and s.id = segment for share) is not true
          order by segment -- so that two requests cannot deadlock
          on conflict (assignment_id, segment_id) do update
          set version = excluded.version, verdict = excluded.verdict, error_type = excluded.error_type,

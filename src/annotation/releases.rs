@@ -219,8 +219,8 @@ pub async fn reviews(
 ) -> Result<Vec<GoldReview>> {
     Ok(sqlx::query_as!(
         GoldReview,
-        r#"select r.id, f.snapshot_id, r.paper_id, p.outcome, r.origin, f.summary as "summary: _"
-           from snapshot_reviews f join reviews r on r.id = f.review_id join papers p on p.id = r.paper_id
+        r#"select r.id, f.snapshot_id, r.paper_id, s.outcome, r.origin, f.summary as "summary: _"
+           from snapshot_reviews f join snapshots s on s.id = f.snapshot_id join reviews r on r.id = f.review_id join papers p on p.id = r.paper_id
            where f.snapshot_id in (select gold_snapshots($1, $2)) and p.id <> all ($3) order by p.title_key, r.name collate "C""#,
         project,
         release,

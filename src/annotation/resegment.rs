@@ -87,7 +87,7 @@ pub async fn recut(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid, re
     let old_ids: Vec<Uuid> = old.iter().map(|segment| segment.id).collect();
     let new_ids: Vec<Uuid> = texts.iter().map(|_| Uuid::new_v4()).collect();
     let settlement = Settlement::load(&mut tx, bundle.id).await?;
-    let rulings: Vec<Decision> = old_ids.iter().filter_map(|id| settlement.ruling(*id)).collect();
+    let rulings: Vec<Decision> = old_ids.iter().map(|id| settlement.standing(*id)).collect();
 
     replace(&mut tx, bundle.id, &old, &new_ids, &texts).await?;
     carry_labels(&mut tx, &bundle, &old_ids, &new_ids).await?;
@@ -210,7 +210,13 @@ async fn carry_labels(tx: &mut PgConnection, bundle: &Bundle, old: &[Uuid], new:
                                    unsure = false, question = '', unconfirmed = false, saved_at = now()
                  where assignment_id = $1 and segment_id = any ($2)
              ), reopened as (
-                 update assignments set state = 'labelling', submitted_at = null where id = $1 and state = 'submitted' and not $6
+                 -- The labels of someone who has left go on to the adjudicator instead.
+                 update assignments a set state = 'labelling', submitted_at = null from memberships m join users u on u.id = m.user_id
+                 where a.id = $1 and state = 'submitted' and not $6
+                   and (m.project_id, m.user_id) = (a.project_id, a.user_id) and 'annotator' = any (m.roles) and u.active
+             ), answered as (
+                 insert into answers select $1, ($3::uuid[])[1], question, answer, user_id, answered_at from answers
+                 where assignment_id = $1 and segment_id = any ($2)
              )
              insert into labels (assignment_id, segment_id, bundle_id, project_id, version, verdict, error_type, explanation,
                                  evidence, unsure, question, bulk, unconfirmed, guidelines_version)

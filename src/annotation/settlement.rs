@@ -84,15 +84,20 @@ impl Settlement {
         unsettled.chain(carried).collect()
     }
 
-    /// The decision or the imported label that stands for a segment.
-    pub fn ruling(&self, segment: Uuid) -> Option<Decision> {
+    /// What stands for a segment now: its decision, its imported label, or else the gravest of its annotators' labels.
+    pub fn standing(&self, segment: Uuid) -> Decision {
         let decided = self
             .decisions
             .get(&segment)
-            .map(|decision| decision.content.clone())
+            .map(|decision| &decision.content)
             .filter(|decision| decision.judgement.verdict.is_some());
-        decided
-            .or_else(|| Some(Decision { judgement: self.imported.get(&segment)?.judgement(), ..Decision::default() }))
+        let labels = self.labels.get(&segment).into_iter().flatten().map(|label| &label.judgement);
+        let given = self
+            .imported
+            .get(&segment)
+            .map(FrozenSegment::judgement)
+            .or_else(|| labels.max_by_key(|label| label.deficient()).cloned());
+        decided.cloned().unwrap_or(Decision { judgement: given.unwrap_or_default(), ..Decision::default() })
     }
 
     /// A segment's gold, or what is missing for it.

@@ -11,8 +11,8 @@ use uuid::Uuid;
 
 use super::judgement::{Judgement, Verdict};
 use crate::corpus::documents::{Gold, PaperDetails};
-use crate::corpus::store::column;
 use crate::corpus::taxonomy::TypeNames;
+use crate::db::column;
 use crate::error::Result;
 use crate::text::{keys, records::Object};
 
@@ -154,8 +154,8 @@ pub(super) async fn freeze(tx: &mut PgConnection, snapshots: &[Snapshot]) -> Res
     }
     sqlx::query!(
         "with made as (
-             insert into snapshots (bundle_id, paper_id, imported, paper_details, hash)
-             select * from unnest($1::uuid[], $2::uuid[], $3::bool[], $4::text[]::json[], $5::bytea[]) returning id, bundle_id
+             insert into snapshots (bundle_id, paper_id, imported, paper_details, hash, outcome)
+             select * from unnest($1::uuid[], $2::uuid[], $3::bool[], $4::text[]::json[], $5::bytea[], $12::text[]) returning id, bundle_id
          ), final as (
              update bundles b set state = 'final', fixed = true, locked = true, snapshot_id = made.id from made where b.id = made.bundle_id
          )
@@ -174,7 +174,8 @@ pub(super) async fn freeze(tx: &mut PgConnection, snapshots: &[Snapshot]) -> Res
         &column(&reviews, |(_, review, _)| column(&review.segment_ids, Uuid::to_string).join(" ")),
         column(&reviews, |(.., segments)| segments.as_str()) as _,
         &column(&reviews, |(_, review, _)| gold_hash(review.segments.iter().map(|segment| &segment.gold))),
-        &column(&reviews, |(_, review, _)| json!(Summary::of(&review.segments)))
+        &column(&reviews, |(_, review, _)| json!(Summary::of(&review.segments))),
+        column(snapshots, |snapshot| snapshot.paper_details.outcome()) as _
     )
     .execute(tx)
     .await?;

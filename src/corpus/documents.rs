@@ -111,6 +111,16 @@ pub struct Segment {
     pub gold: Option<Gold>,
 }
 
+/// How the names of an exported table's columns of annotators' labels begin. An import keeps them as fields.
+pub const ANNOTATOR_COLUMNS: &str = "annotator_";
+
+impl Segment {
+    pub fn drop_labels(&mut self) {
+        self.gold = None;
+        self.fields.retain(|key, _| !key.starts_with(ANNOTATOR_COLUMNS));
+    }
+}
+
 /// The label that stands for a segment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Gold {

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::documents::{PaperDetails, ReviewDetails};
-use super::store::column;
+use crate::db::column;
 use crate::error::{Error, Result};
 use crate::text::{banners, excerpt, markdown, passages};
 
@@ -85,7 +85,7 @@ pub(super) async fn prepare(db: &PgPool, bundle: Uuid) -> Result<()> {
     }
     let mut tx = db.begin().await?;
     let paper = sqlx::query!(
-        r#"select p.id, p.body, p.details as "details: Json<PaperDetails>" from papers p join bundles b on b.paper_id = p.id
+        r#"select p.id, coalesce(p.original_body, p.body) as "body!", p.details as "details: Json<PaperDetails>" from papers p join bundles b on b.paper_id = p.id
            where b.id = $1 for no key update of p"#,
         bundle
     );

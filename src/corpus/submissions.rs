@@ -127,6 +127,17 @@ pub async fn upload(
     let id = paper.id;
     if replace_text(&mut tx, id, &paper.details, &pdf.text).await? {
         open_as(&mut tx, paper, ORIGINAL).await?;
+    } else if paper.closed {
+        // Imported gold rests on the stored body, while other reviews of the paper wait for this text.
+        sqlx::query!(
+            "with unread as (update bundles set prepared = false where paper_id = $1), stale as (delete from passages where paper_id = $1),
+                  outdated as (delete from paper_files where paper_id = $1)
+             update papers set original_body = $2, closed = false where id = $1",
+            id,
+            pdf.text
+        )
+        .execute(&mut *tx)
+        .await?;
     }
     if !store_pdf(&mut tx, id, &pdf, false).await? {
         return Err(Error::conflict("Labels rest on this paper's PDF, so it cannot be replaced."));

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
 use sqlx::{PgPool, types::Json};
 use uuid::Uuid;
 
@@ -12,7 +11,7 @@ use crate::annotation::snapshots::FrozenSegment;
 use crate::error::{Error, Result, limited};
 use crate::metrics::rouge;
 use crate::text::keys::folded;
-use crate::text::records::{Input, Object, take, take_text};
+use crate::text::records::{Input, Object, take_text};
 use crate::text::tables::{self, Rows};
 use crate::text::{counted, excerpt};
 
@@ -21,6 +20,13 @@ pub type Flagged = BTreeMap<usize, Option<String>>;
 
 /// The reviews that rows can name: by folded title, then by folded name, with their id and size.
 pub struct Catalogue(HashMap<String, BTreeMap<String, (Uuid, String, usize)>>);
+
+struct Row {
+    review: Uuid,
+    position: usize,
+    explanation: Option<String>,
+    verdict: Option<Option<bool>>,
+}
 
 impl Catalogue {
     pub async fn load(db: &PgPool, reviews: &[GoldReview]) -> Result<Self> {
@@ -43,33 +49,51 @@ impl Catalogue {
     }
 
     /// What the file flags in each review that it mentions. A segment that is listed twice counts once.
+    /// If any row has a verdict, only those that say deficient are flags. Otherwise every row is one.
     pub fn read(&self, file: Input) -> Result<HashMap<Uuid, Flagged>> {
-        let empty = Error::invalid("the file holds no row.").at(&file.name);
+        let name = file.name.clone();
         let mut records = Rows::new(file, &|column| {
             ["paper", "review", "segment", "explanation"].contains(&folded(column).as_str())
         })?;
-        let (mut reviews, mut first_fault, mut faults) = (HashMap::new(), None, 0);
+        let (mut rows, mut first_fault, mut faults) = (Vec::new(), None, 0);
         while let Some(record) = records.next().transpose()? {
-            if let Err(fault) = self.read_row(record.object, &mut reviews) {
-                first_fault.get_or_insert_with(|| fault.at(records.place(record.line)));
-                faults += 1;
+            // The first line of our own JSON Lines export, which people fill in and send back.
+            if record.object.get("record").is_some_and(|record| record == "dataset") {
+                continue;
+            }
+            match self.read_row(record.object) {
+                Ok(row) => rows.push(row),
+                Err(fault) => {
+                    first_fault.get_or_insert_with(|| fault.at(records.place(record.line)));
+                    faults += 1;
+                }
             }
         }
+        let by_verdict = rows.iter().any(|row| row.verdict.flatten().is_some());
         match first_fault {
             Some(fault) if faults > 1 => {
-                Err(Error::invalid(format!("{fault} In all, {} cannot be read.", counted(faults, "row"))))
+                return Err(Error::invalid(format!("{fault} In all, {} cannot be read.", counted(faults, "row"))));
             }
-            Some(fault) => Err(fault),
-            None if reviews.is_empty() => Err(empty),
-            None => Ok(reviews),
+            Some(fault) => return Err(fault),
+            None if rows.is_empty() => return Err(Error::invalid("the file holds no row.").at(name)),
+            None if !by_verdict && rows.iter().any(|row| row.verdict.is_some()) => {
+                let advice = "its verdict column is empty. Write \"deficient\" in the rows that you flag, or remove the column to flag every row.";
+                return Err(Error::invalid(advice).at(name));
+            }
+            None => {}
         }
+        let mut reviews = HashMap::<Uuid, Flagged>::new();
+        for row in rows {
+            let flagged = reviews.entry(row.review).or_default();
+            if !by_verdict || row.verdict == Some(Some(true)) {
+                let known = flagged.entry(row.position).or_default();
+                *known = known.take().or(row.explanation);
+            }
+        }
+        Ok(reviews)
     }
 
-    fn read_row(&self, mut row: Object, reviews: &mut HashMap<Uuid, Flagged>) -> Result<()> {
-        // The first line of our own JSON Lines export, which people fill in and send back.
-        if row.get("record").is_some_and(|record| record == "dataset") {
-            return Ok(());
-        }
+    fn read_row(&self, mut row: Object) -> Result<Row> {
         let mut needed = |name| {
             take_text(&mut row, name)?.ok_or_else(|| {
                 Error::invalid(format!("there is no \"{name}\". A row has a paper, a review and a segment."))
@@ -100,30 +124,32 @@ impl Catalogue {
         })?;
         let explanation = take_text(&mut row, "explanation")?.filter(|text| !text.trim().is_empty());
         limited("explanation", explanation.as_deref().unwrap_or_default(), 10_000)?;
-        let flagged = reviews.entry(*id).or_default();
-        if flags(&mut row)? {
-            let known = flagged.entry(position).or_default();
-            *known = known.take().or(explanation);
-        }
-        Ok(())
+        Ok(Row { review: *id, position, explanation, verdict: verdict(&row)? })
     }
 }
 
-/// A row flags its segment, unless it has a verdict that says otherwise.
-fn flags(row: &mut Object) -> Result<bool> {
+/// What a row's verdict says. `None` if it has no such column, and `Some(None)` if that is blank.
+fn verdict(row: &Object) -> Result<Option<Option<bool>>> {
     const YES: &[&str] = &["yes", "true", "1"];
     const NO: &[&str] = &["no", "false", "0"];
-    for (column, flagged, fine) in
-        [("verdict", &["deficient"][..], &["fine"][..]), ("deficient", YES, NO), ("reliability", NO, YES)]
-    {
-        let Some(value) = take(row, column) else { continue };
-        let word = folded(&if let Value::String(text) = &value { text.clone() } else { value.to_string() });
-        if !flagged.contains(&word.as_str()) && !fine.contains(&word.as_str()) {
-            return Err(Error::invalid(format!("\"{column}\" is {value}, not \"{}\" or \"{}\".", flagged[0], fine[0])));
+    let mut blank = None;
+    for (column, value) in row {
+        let (flagged, fine) = match folded(column).as_str() {
+            "verdict" => (&["deficient"][..], &["fine"][..]),
+            "deficient" => (YES, NO),
+            "reliability" => (NO, YES),
+            _ => continue,
+        };
+        let word = folded(&value.as_str().map_or_else(|| value.to_string(), String::from));
+        if value.is_null() || word.is_empty() {
+            blank = Some(None);
+        } else if flagged.contains(&word.as_str()) || fine.contains(&word.as_str()) {
+            return Ok(Some(Some(flagged.contains(&word.as_str()))));
+        } else {
+            return Err(Error::invalid(format!("{column:?} is {value}, not \"{}\" or \"{}\".", flagged[0], fine[0])));
         }
-        return Ok(flagged.contains(&word.as_str()));
     }
-    Ok(true)
+    Ok(blank)
 }
 
 /// Tallies some of the reviews that a run mentions.

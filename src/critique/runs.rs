@@ -14,7 +14,7 @@ use super::scoring::{Board, Score};
 use crate::accounts::{Access, Role, audit, blindness};
 use crate::annotation::releases::{self, GoldSet};
 use crate::corpus::origins;
-use crate::corpus::store::column;
+use crate::db::column;
 use crate::db::paging::{Listing, Paged};
 use crate::db::queue::{self, Attempt};
 use crate::error::{Error, Result, required};

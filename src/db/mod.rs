@@ -75,3 +75,8 @@ pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     migrator.close().await?;
     Ok(pool)
 }
+
+/// One column of a bulk insert.
+pub fn column<'a, R, T>(rows: &'a [R], value: impl FnMut(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(value).collect()
+}

@@ -13,6 +13,7 @@ use crate::annotation::desk::{self, DecisionChanges};
 use crate::annotation::import::{self, Import};
 use crate::annotation::judgement::{Judgement, Verdict};
 use crate::annotation::labels::{self, Label, LabelChanges};
+use crate::annotation::reports::{self, NewReport};
 use crate::annotation::saving::Versioned;
 use crate::annotation::settlement::Decision;
 use crate::annotation::{adjudication, practice, workbench};
@@ -105,7 +106,24 @@ async fn build(db: &PgPool, config: &Config) -> Result<()> {
     }
     script.adjudicate(adjudicator, &fresh[0]).await?;
     script.label(first, &fresh[3], 7, false).await?;
-    script.label(second, &fresh[3], 12, true).await?;
+    let late = script.label(second, &fresh[3], 12, true).await?;
+    assignments::set_due_date(db, admin, late, chrono::Utc::now().date_naive().pred_opt()).await?;
+    let review = reading::reviews(db, script.bundle(&fresh[3]).await?).await?[0].id;
+    reports::file(
+        db,
+        second,
+        late,
+        &NewReport::MachineWritten { review, text: "It reads as if a model wrote it.".into() },
+    )
+    .await?;
+    // Invented, like the rest: nobody spent any time on these.
+    sqlx::query!(
+        "insert into workspaces (assignment_id, active_seconds)
+         select id, 900 + 600 * row_number() over () from assignments where project_id = $1 and state = 'submitted'",
+        admin.project.id
+    )
+    .execute(db)
+    .await?;
 
     for (name, cues) in [
         ("Keyword rule: negations", &[" not ", " no ", "never", "lack"][..]),

@@ -287,7 +287,9 @@ fn bare_heading(line: &str, next: &str, section: &mut Vec<u32>, words: &Words) -
     let bare = title.rsplit_once(' ').filter(|(_, last)| last.parse::<u16>().is_ok()).map_or(title, |(bare, _)| bare);
     let (usual, capitals) = (is_usual(bare), !title.contains(char::is_lowercase));
     let named = label.len() > number.len() + 1;
-    let wordy = title.starts_with(char::is_uppercase)
+    // A subsection may start with a symbol's letter, as in "t-tests" or "k-means".
+    let symbol = number.contains('.') && title.chars().nth(1) == Some('-');
+    let wordy = (title.starts_with(char::is_uppercase) || symbol)
         && title.chars().filter(|c| c.is_alphabetic()).count() >= 4
         && bare.chars().filter(|&c| !c.is_alphabetic() && !" -:,&?'’()/".contains(c)).count() <= 2;
     // "1. Add a baseline" is a point in a list, and "A Bayesian view of" starts a sentence.

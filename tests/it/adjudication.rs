@@ -98,3 +98,18 @@ async fn letters_are_shuffled_per_bundle_and_undisputed_bundles_are_confirmed_at
     assert_eq!(chair.post(&project.at("adjudication/confirm"), json!({})).await.ok()["confirmed"], 1);
     assert_eq!(each(&project.get("bundles?state=final").await["items"], "title"), json!(["Agreed"]));
 }
+
+#[tokio::test]
+async fn an_adjudicator_who_has_since_declared_a_conflict_cannot_take_the_bundle_back() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let (bundle, ada, ben) = labelling(&project, "One").await;
+    ada.finish(&[]).await;
+    ben.finish(&[]).await;
+    let chair = project.member("chair", &["adjudicator", "admin"]).await;
+    crate::site::adjudicate(&chair, &bundle, []).await;
+    chair.post(&format!("{bundle}/conflict"), json!({})).await.ok();
+    chair.post(&format!("{bundle}/reopen"), json!({})).await.ok();
+    chair.get(&format!("{bundle}/desk")).await.refused(404, "no such");
+    chair.post(&format!("{bundle}/adjudicator"), json!({})).await.refused(409, "cannot claim");
+}

@@ -49,7 +49,8 @@ async fn a_dropouts_slot_is_given_to_another_and_their_work_is_kept() {
 
     project.admin.delete(&ada.path).await.ok();
     ada.save([change(ada.segment("ablation"), 0, fine())]).await.refused(409, "withdrawn");
-    let replacement = project.assign(&bundle, &cem).await;
+    assert_eq!(project.admin.post(&project.at("auto-assign"), json!({})).await.ok()["assigned"], 1);
+    let replacement = Work::open(&cem, &cem.get(&project.at("work")).await.ok()["assignments"][0]).await;
     assert_eq!(replacement.view().await["labels"], json!([]));
     project.admin.put(&project.at(&format!("members/{}", cem.id)), json!({"roles": []})).await.ok();
     assert_eq!(list(&project.assign(&bundle, &ada.person).await.view().await["labels"]).len(), 1);

@@ -152,3 +152,37 @@ async fn an_annotator_gets_one_bundle_of_a_paper_and_never_adjudicates_it() {
             .refused(409, "cannot claim");
     }
 }
+
+#[tokio::test]
+async fn a_retitled_copy_in_the_same_project_is_the_same_paper_but_a_commonplace_review_makes_none() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let with_commonplace = |title: &str, of: &str| {
+        let mut copy = paper(of);
+        (copy["title"], copy["review#2"]) =
+            (title.into(), json!({"review": [{"segment_text": "Looks good.", "reliability": "Yes"}]}));
+        copy
+    };
+    project.import(&[with_commonplace("One", "One"), with_commonplace("Two", "Two")], true).await;
+    project.import(&[with_commonplace("One, revised", "One")], false).await;
+    let (gold, person) = (project.bundle("One", false).await, project.member("ada", &["annotator", "admin"]).await);
+    project.admin.put(&format!("{gold}/practice"), json!({"offered": true})).await.ok();
+    project.assign(&project.bundle("One, revised", false).await, &person).await;
+    person.post(&project.at("practice"), json!({})).await.refused(409, "no practice bundle");
+    person.get(&format!("{gold}/gold")).await.refused(403, "withheld");
+    person.get(&format!("{}/gold", project.bundle("Two", false).await)).await.ok();
+}
+
+#[tokio::test]
+async fn work_in_progress_names_nobody_to_an_adjudicator_and_brings_no_labels_into_another_project() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let (_, ada, _) = crate::samples::labelling(&project, "One").await;
+    ada.finish(&[("ablation", crate::site::deficient("neglect", "Her own words."))]).await;
+    let chair = project.member("chair", &["admin", "adjudicator"]).await;
+    let table = chair.get(&project.at("export?format=csv&release=current&names=true")).await.text();
+    assert!(table.contains("Her own words.") && !table.contains("ada-of") && !table.contains("annotator-"));
+
+    site.command(&["import", &site.file("work.csv", table), "--project", "copy"]).await.text();
+    assert!(!site.command(&["export", "--project", "copy", "--format", "csv"]).await.text().contains("Her own words."));
+}

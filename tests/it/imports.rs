@@ -189,3 +189,38 @@ async fn an_upload_over_a_limit_is_refused() {
             .contains("nested more than 32")
     );
 }
+
+#[tokio::test]
+async fn a_paper_with_gold_can_gain_a_decision_and_a_text_without_its_release_changing() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let mut bare = paper_with_model("One", "model-x");
+    (bare["decision"], bare["body_text"]) = (json!(null), json!(""));
+    let with_model = bare.clone();
+    bare.as_object_mut().unwrap().remove("model-x");
+    project.import(&[bare], true).await;
+    let release = async || {
+        (
+            project.export("format=reviewcritique&release=1").await.text(),
+            project.get("stats?release=1").await["accepted"].clone(),
+        )
+    };
+    let before = release().await;
+
+    let mut decided = with_model;
+    decided["decision"] = "Accept".into();
+    project.import(&[decided], false).await;
+    assert_eq!(each(&project.get("dashboard").await["stages"], "accepted"), json!([1, 0, 0, 1]));
+    let (bundle, ada) = (project.bundle("One", true).await, project.member("ada", &["annotator"]).await);
+    Reply::to(
+        project
+            .admin
+            .api(Method::PUT, &format!("{bundle}/submission"))
+            .multipart(form(&[("p.pdf", &pdf("pruning"))], &[])),
+    )
+    .await
+    .ok();
+    project.assign(&bundle, &ada).await;
+    assert!(ada.get(&format!("{bundle}/paper")).await.text().contains("about pruning"));
+    assert_eq!(release().await, before);
+}

@@ -84,3 +84,75 @@ async fn the_gold_of_a_split_sentence_goes_back_to_an_adjudicator() {
         .await
         .refused(409, "split or merged");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_save_that_waits_for_a_split_is_refused_and_not_lost() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let (bundle, ada, _) = labelling(&project, "One").await;
+    // Holding the review makes the split stop half-way, with the assignments locked.
+    let mut blocker = site.db.begin().await.unwrap();
+    sqlx::query("select from reviews for update").execute(&mut *blocker).await.unwrap();
+    let waiting = async |count| {
+        while site.count("pg_stat_activity where wait_event_type = 'Lock'").await < count {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+    };
+    let path = format!("{bundle}/segments/{}", ada.segment("baselines"));
+    let save = async {
+        waiting(1).await;
+        ada.save([change(ada.segment("baselines"), 0, deficient("typo", "Just typed."))]).await
+    };
+    let unblock = async {
+        waiting(2).await;
+        blocker.rollback().await.unwrap();
+    };
+    let (split, save, ()) =
+        tokio::join!(project.admin.post(&path, json!({"action": "split", "text": CUT})), save, unblock);
+    split.ok();
+    save.refused(422, "split or merged");
+}
+
+#[tokio::test]
+async fn a_merge_keeps_an_agreed_fault_an_answer_and_a_former_members_submission() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let (bundle, ada, ben) = labelling(&project, "One").await;
+    let (fault, asked) = (
+        ("baselines", deficient("subjective", "Why?")),
+        ("Summary", json!({"verdict": "fine", "unsure": true, "question": "Q?"})),
+    );
+    ada.finish(&[fault.clone(), asked, ("ablation", deficient("typo", "x"))]).await;
+    ben.finish(&[fault]).await;
+    let question = project.get("questions").await["open"]["items"][0].clone();
+    project
+        .admin
+        .post(
+            &project.at(&format!("questions/{}/answer", id(&question))),
+            json!({"segment": question["segment"], "answer": "A."}),
+        )
+        .await
+        .ok();
+    project.admin.put(&project.at(&format!("members/{}", ben.person.id)), json!({"roles": []})).await.ok();
+    let merge = async |segment: &str| {
+        project.admin.post(&format!("{bundle}/segments/{segment}"), json!({"action": "merge"})).await.ok()
+    };
+
+    merge(ada.segment("Summary")).await;
+    assert_eq!(each(&project.admin.get(&bundle).await.ok()["assignments"], "state"), json!(["labelling", "submitted"]));
+    let view = ada.view().await;
+    assert!(list(&view["answers"]).iter().any(|answer| answer["segment"] == view["reviews"][0]["segments"][0]["id"]));
+    assert_eq!(project.get("dashboard").await["open_questions"], 0);
+    ada.save(list(&unconfirmed(&view["labels"])).to_vec()).await.ok();
+    ada.post("submit").await.ok();
+
+    let chair = project.member("chair", &["adjudicator"]).await;
+    let heading = id(&view["reviews"][0]["segments"][0]);
+    adjudicate(&chair, &bundle, [change(ada.segment("ablation"), 0, fine()), change(&heading, 0, fine())]).await;
+    merge(ada.segment("ablation")).await;
+    chair.post(&format!("{bundle}/adjudicator"), json!({})).await.ok();
+    assert_eq!(
+        each(&unconfirmed(&chair.get(&format!("{bundle}/desk")).await.ok()["decisions"]), "error_type"),
+        json!(["subjective"])
+    );
+}

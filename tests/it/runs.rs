@@ -38,6 +38,15 @@ async fn an_upload_is_scored_on_each_origin_and_ranked_among_the_baselines() {
     let one_paper = researcher.get(&project.at("leaderboard?origin=model-x")).await.ok();
     assert_eq!(each(&one_paper["rows"], "interval"), json!([null, null, null, null]));
 
+    let test_set = |verdict| format!("paper,review,segment,verdict\nOne,review#1,1,\nOne,review#1,2,{verdict}\n");
+    assert_eq!(project.score(&researcher, "some.csv", &test_set("deficient")).await["score"]["flagged"], 1);
+    assert!(
+        project.score(&researcher, "none.csv", &test_set("")).await["error"]
+            .as_str()
+            .unwrap()
+            .contains("verdict column is empty")
+    );
+
     let path = site.file("half.jsonl", HIT);
     for (origin, f1) in [("human", 0.5), ("generated", 0.0), ("all", 1.0 / 3.0)] {
         assert_eq!(

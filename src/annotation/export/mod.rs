@@ -20,7 +20,7 @@ use crate::accounts::blindness::Disclosure;
 use crate::accounts::{Access, Project, Role, audit};
 use crate::corpus::terms::{self, Terms};
 use crate::error::{Error, Result};
-use papers::Reader;
+use papers::{Reader, View};
 
 const PAPERS_AT_ONCE: usize = 16;
 
@@ -149,7 +149,10 @@ pub async fn begin(db: &PgPool, access: &Access, options: &ExportOptions) -> Res
     let shown = if labels { shape.labelled } else { Vec::new() };
     disclosure.commit(&shown).await?;
 
-    let reader = Reader::begin(db, &gold, types, people, shown, format != Format::Jsonl).await?;
+    let (may_adjudicate, bodies) = (access.has(Role::Adjudicator), format != Format::Jsonl);
+    let reader =
+        Reader::begin(db, &gold, View { types, people, shown: shown.into_iter().collect(), may_adjudicate, bodies })
+            .await?;
     let (project, release) = (access.project.clone(), gold.release);
     let annotators = shape.annotators.unwrap_or(0) as usize;
     let about =

@@ -47,23 +47,23 @@ pub struct Reader {
     tx: PgTransaction<'static>,
     /// By bundle.
     snapshots: HashMap<Uuid, i64>,
-    types: TypeNames,
-    /// By pseudonym.
-    people: HashMap<String, String>,
+    view: View,
+}
+
+/// What the caller gets to see.
+pub struct View {
+    pub types: TypeNames,
+    /// By pseudonym. Empty unless names were asked for.
+    pub people: HashMap<String, String>,
     /// The bundles whose labels may be sent.
-    shown: HashSet<Uuid>,
-    bodies: bool,
+    pub shown: HashSet<Uuid>,
+    /// Such a caller must not learn whose an unfinished bundle's labels are, or "A" and "B" would hide nothing.
+    pub may_adjudicate: bool,
+    pub bodies: bool,
 }
 
 impl Reader {
-    pub async fn begin(
-        db: &PgPool,
-        gold: &GoldSet,
-        types: TypeNames,
-        people: HashMap<String, String>,
-        shown: Vec<Uuid>,
-        bodies: bool,
-    ) -> Result<Self> {
+    pub async fn begin(db: &PgPool, gold: &GoldSet, view: View) -> Result<Self> {
         let mut tx = db.begin_with("begin isolation level repeatable read read only").await?;
         let snapshots = sqlx::query!(
             "select bundle_id, id from snapshots where id in (select gold_snapshots($1, $2))",
@@ -71,7 +71,7 @@ impl Reader {
             gold.release_id()
         );
         let snapshots = snapshots.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.bundle_id, row.id)).collect();
-        Ok(Self { tx, snapshots, types, people, shown: shown.into_iter().collect(), bodies })
+        Ok(Self { tx, snapshots, view })
     }
 
     pub async fn read(&mut self, bundles: &[Uuid]) -> Result<Vec<ExportedPaper>> {
@@ -95,7 +95,7 @@ impl Reader {
                order by p.title collate "C", r.position"#,
             bundles,
             snapshots as _,
-            self.bodies
+            self.view.bodies
         );
         let mut papers: Vec<ExportedPaper> = Vec::new();
         for row in rows.fetch_all(&mut *self.tx).await? {
@@ -115,11 +115,13 @@ impl Reader {
     }
 
     fn presented(&self, mut segment: ExportedSegment, bundle: Uuid) -> ExportedSegment {
-        if !self.shown.contains(&bundle) {
+        if !self.view.shown.contains(&bundle) {
             return ExportedSegment { gold: None, source: None, note: String::new(), labels: Vec::new(), ..segment };
         }
         for label in &mut segment.labels {
-            if let Some(person) = self.people.get(&label.annotator) {
+            if self.view.may_adjudicate && segment.gold.is_none() {
+                label.annotator = "withheld".into();
+            } else if let Some(person) = self.view.people.get(&label.annotator) {
                 label.annotator.clone_from(person);
             }
         }
@@ -128,7 +130,7 @@ impl Reader {
             .iter_mut()
             .map(|label| &mut label.judgement.error_type)
             .chain(segment.gold.as_mut().map(|gold| &mut gold.error_type));
-        types.flatten().for_each(|key| *key = self.types.of(key).to_owned());
+        types.flatten().for_each(|key| *key = self.view.types.of(key).to_owned());
         segment
     }
 }

@@ -15,9 +15,6 @@ use crate::error::{Error, Result};
 use crate::text::counted;
 use crate::text::records::Record;
 
-/// How the names of an export's columns of annotators' labels begin.
-pub const ANNOTATOR_COLUMNS: &str = "annotator_";
-
 /// A paper's rows may be anywhere in a table, so all of it is held in memory.
 const MOST_ROWS: usize = 2_000_000;
 

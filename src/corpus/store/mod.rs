@@ -1,5 +1,7 @@
 //! Adds papers and reviews to a project, a batch at a time. What is there already is recognised and left alone.
 
+mod insert;
+
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
@@ -8,13 +10,13 @@ use sqlx::{PgConnection, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::documents::{Paper, PaperDetails, Review, Segment};
-use super::review_table::ANNOTATOR_COLUMNS;
+use super::documents::{ANNOTATOR_COLUMNS, Paper, PaperDetails, Review, Segment};
 use super::submissions::{self, PaperPdf, VERSION};
 use super::taxonomy::{self, ErrorType};
 use super::terms::{self, Terms};
 use super::{projects, reading};
 use crate::accounts::{Access, blindness};
+use crate::db::column;
 use crate::error::{Error, Result};
 use crate::text::keys::{self, folded};
 use crate::text::records::Object;
@@ -46,7 +48,7 @@ impl Incoming {
         let reviews = paper
             .reviews
             .drain(..)
-            .map(IncomingReview::new)
+            .map(|review| IncomingReview::new(review, &paper.title))
             .collect::<Result<_>>()
             .map_err(|error| error.at(&place))?;
         let (title_key, body_key) = (keys::fingerprint([paper.title.as_str()]), keys::hash_of_words(&paper.body));
@@ -63,7 +65,7 @@ impl Incoming {
 }
 
 impl IncomingReview {
-    fn new(review: Review) -> Result<Self> {
+    fn new(review: Review, title: &str) -> Result<Self> {
         let labelled = review.segments.iter().any(|segment| segment.gold.is_some());
         if let Some(index) = review.segments.iter().position(|segment| labelled && segment.gold.is_none()) {
             let message =
@@ -79,7 +81,10 @@ impl IncomingReview {
         };
         let mut content = json!([review.details, texts, column(&review.segments, fields)]);
         content.sort_all_objects();
-        let (places, fingerprint) = (sections::outline(&texts), keys::fingerprint(texts));
+        // Many papers have a review that says only "Looks good", and that does not make them one paper.
+        let commonplace = texts.iter().map(|text| text.len()).sum::<usize>() < 100;
+        let (places, fingerprint) =
+            (sections::outline(&texts), keys::fingerprint(texts.into_iter().chain(commonplace.then_some(title))));
         Ok(Self {
             id: Uuid::new_v4(),
             places,
@@ -255,7 +260,9 @@ impl Store {
         if let Some(pdf) = incoming.pdf.filter(|_| !closed) {
             submissions::store_pdf(tx, paper.id, &pdf, paper.closed).await?;
         }
-        if new.decision.is_some() && new.outcome() != before.outcome() {
+        if before.outcome().is_none() && new.outcome().is_some() || before.decision.is_none() {
+            paper.details.decision = new.decision;
+        } else if new.outcome().is_some() && new.outcome() != before.outcome() {
             return Err(differs("decision"));
         }
         let details = &mut paper.details;
@@ -274,9 +281,10 @@ impl Store {
         }
         if paper.details != before {
             sqlx::query!(
-                "update papers set details = $2::text::json where id = $1",
+                "update papers set details = $2::text::json, outcome = $3 where id = $1",
                 paper.id,
-                json!(paper.details).to_string()
+                json!(paper.details).to_string(),
+                paper.details.outcome()
             )
             .execute(tx)
             .await?;
@@ -331,104 +339,6 @@ impl Stored {
                 reviews: vec![incoming],
             }),
         }
-        Ok(())
-    }
-}
-
-/// One column of a bulk insert.
-pub fn column<'a, R, T>(rows: &'a [R], value: impl FnMut(&'a R) -> T) -> Vec<T> {
-    rows.iter().map(value).collect()
-}
-
-impl Store {
-    async fn insert_papers(&mut self, tx: &mut PgConnection, papers: &[(Uuid, Incoming)]) -> Result<()> {
-        self.added.papers += papers.len();
-        sqlx::query!(
-            "insert into papers (project_id, id, title, title_key, outcome, details, summary, body, body_key, closed)
-             select $1, * from unnest($2::uuid[], $3::text[], $4::bytea[], $5::text[], $6::text[]::json[], $7::text[], $8::text[], $9::bytea[], $10::bool[])",
-            self.project,
-            &column(papers, |(id, _)| *id),
-            column(papers, |(_, new)| new.paper.title.as_str()) as _,
-            &column(papers, |(_, new)| new.title_key.clone()),
-            column(papers, |(_, new)| new.paper.details.outcome()) as _,
-            &column(papers, |(_, new)| json!(new.paper.details).to_string()),
-            column(papers, |(_, new)| new.summary.as_str()) as _,
-            column(papers, |(_, new)| new.paper.body.as_str()) as _,
-            &column(papers, |(_, new)| new.body_key.clone()),
-            &column(papers, |(_, new)| submissions::closed(&new.paper.details, &new.paper.body))
-        )
-        .execute(&mut *tx)
-        .await?;
-        for (id, pdf) in papers.iter().filter_map(|(id, new)| Some((id, new.pdf.as_ref()?))) {
-            submissions::store_pdf(tx, *id, pdf, false).await?;
-        }
-        Ok(())
-    }
-
-    /// Unlabelled reviews join a bundle of their kind that nobody has been assigned to, if the paper has one.
-    async fn insert_bundles(&self, tx: &mut PgConnection, bundles: &mut [NewBundle]) -> Result<()> {
-        let papers = column(bundles, |bundle| bundle.paper_id);
-        let open = sqlx::query!(
-            "select id, paper_id, generated from bundles where paper_id = any ($1) and not fixed for update",
-            &papers
-        );
-        for open in open.fetch_all(&mut *tx).await? {
-            let fits = |new: &&mut NewBundle| {
-                !new.labelled && (new.paper_id, new.generated) == (open.paper_id, open.generated)
-            };
-            bundles.iter_mut().filter(fits).for_each(|new| new.id = open.id);
-        }
-        sqlx::query!(
-            "insert into bundles (project_id, slots, id, paper_id, generated)
-             select $1, $2, * from unnest($3::uuid[], $4::uuid[], $5::bool[]) on conflict do nothing",
-            self.project,
-            self.slots,
-            &column(bundles, |bundle| bundle.id),
-            &papers,
-            &column(bundles, |bundle| bundle.generated)
-        )
-        .execute(tx)
-        .await?;
-        Ok(())
-    }
-
-    async fn insert_reviews(&mut self, tx: &mut PgConnection, bundles: &[NewBundle]) -> Result<()> {
-        let reviews: Vec<_> =
-            bundles.iter().flat_map(|bundle| bundle.reviews.iter().map(move |new| (bundle, new))).collect();
-        sqlx::query!(
-            "insert into reviews (id, bundle_id, paper_id, name, origin, details, fingerprint, content_hash, segment_count)
-             select * from unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::text[], $6::text[]::json[], $7::bytea[], $8::bytea[], $9::int[])",
-            &column(&reviews, |(_, new)| new.id),
-            &column(&reviews, |(bundle, _)| bundle.id),
-            &column(&reviews, |(bundle, _)| bundle.paper_id),
-            &column(&reviews, |(_, new)| new.review.name.clone()),
-            &column(&reviews, |(_, new)| new.review.origin.clone()),
-            &column(&reviews, |(_, new)| json!(new.review.details).to_string()),
-            &column(&reviews, |(_, new)| new.fingerprint.clone()),
-            &column(&reviews, |(_, new)| new.content_hash.clone()),
-            &column(&reviews, |(_, new)| new.review.segments.len() as i32)
-        )
-        .execute(&mut *tx)
-        .await?;
-
-        let segments: Vec<_> =
-            reviews.iter().flat_map(|&(bundle, new)| (0..new.places.len()).map(move |at| (bundle, new, at))).collect();
-        sqlx::query!(
-            "insert into segments (id, bundle_id, review_id, position, text, section, heading, fields)
-             select * from unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::int[], $5::text[], $6::text[], $7::bool[], $8::text[]::json[])",
-            &column(&segments, |&(_, new, at)| new.segment_id(at)),
-            &column(&segments, |(bundle, ..)| bundle.id),
-            &column(&segments, |(_, new, _)| new.id),
-            &column(&segments, |&(.., at)| at as i32),
-            column(&segments, |&(_, new, at)| new.review.segments[at].text.as_str()) as _,
-            column(&segments, |&(_, new, at)| new.places[at].section) as _,
-            &column(&segments, |&(_, new, at)| new.places[at].heading),
-            &column(&segments, |&(_, new, at)| json!(new.review.segments[at].fields).to_string())
-        )
-        .execute(tx)
-        .await?;
-        self.added.reviews += reviews.len();
-        self.added.segments += segments.len();
         Ok(())
     }
 }
