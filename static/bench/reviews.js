@@ -8,6 +8,8 @@ import { $, closest, el } from "./dom.js";
 /** @type {Sentence[]} */
 export const sentences = [];
 const pane = $("#reviews");
+/** In sentences. Segments carry no paragraph breaks, and a wall of text is slow both to read and to lay out. */
+const LONGEST_PARAGRAPH = 10;
 
 /** @param {Review} review */
 function draw(review) {
@@ -23,6 +25,8 @@ function draw(review) {
     if (newSection || heading || item || before.heading) {
       const bullet = item && !/^\W?\w{1,3}[.):]\s/.test(node.textContent);
       block = article.appendChild(el("div", heading ? "heading" : bullet ? "item bullet" : item ? "item" : "prose"));
+    } else if (block.childElementCount >= LONGEST_PARAGRAPH) {
+      block = article.appendChild(el("div", block.matches(".item") ? "item" : "prose"));
     }
     node.dataset.segment = id;
     block.append(node, " ");
@@ -32,6 +36,8 @@ function draw(review) {
 }
 
 pane.append(...boot.reviews.map(draw));
+// One frame draws everything, so that paragraphs keep their true heights once out of view, and jumps land exactly.
+requestAnimationFrame(() => requestAnimationFrame(() => pane.classList.add("measured")));
 
 export const byId = new Map(sentences.map((sentence) => [sentence.id, sentence]));
 /** The sentence under the cursor, and the selected run that ends at it. */
@@ -70,10 +76,11 @@ export function mark({ node }, entry) {
 /** @param {EventTarget | null} target */
 const sentenceAt = (target) => byId.get(closest(target, ".sentence")?.dataset.segment ?? "");
 
-pane.addEventListener("click", ({ target, shiftKey }) => {
+pane.addEventListener("click", ({ target, shiftKey, detail }) => {
   const { anchorNode = null, focusNode = null } = getSelection() ?? {};
   const [from, to] = [sentenceAt(anchorNode), sentenceAt(focusNode)];
-  if (closest(target, "#card")) return;
+  // A link that was followed by keyboard keeps the focus, so that Tab goes on to the next.
+  if (closest(target, "#card") || (!detail && sentenceAt(target) === current)) return;
   if (!shiftKey && from && to && from !== to) {
     moveTo(from);
     moveTo(to, true);

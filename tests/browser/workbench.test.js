@@ -150,6 +150,19 @@ test("marking sentences that were never on screen asks first", async (t) => {
   assert.ok((await labels()).every(({ verdict, bulk }) => verdict === "fine" && bulk));
 });
 
+test("a jump far down a long review leaves the sentence in view", async (t) => {
+  const long = Array.from({ length: 300 }, (_, i) => `Remark number ${i} goes on for long enough to fill a line of the pane, and then for a little longer.`);
+  const { page, press } = await open(t, { reviews: [long] });
+  await page.click(".sentence >> nth=250");
+  await press("f");
+  await page.click(".sentence >> nth=0");
+  await press("z");
+  assert.equal(await currentText(page), long[250]);
+  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
+  const [box, pane] = await Promise.all([".sentence[aria-current]", "#reviews"].map((selector) => page.locator(selector).boundingBox()));
+  assert.ok(box.y >= pane.y && box.y + box.height <= pane.y + pane.height, `${box.y} px down`);
+});
+
 test("submitting points to what is incomplete", async (t) => {
   const { page, press, work } = await open(t);
   await press("f", "d", "Enter", "Enter", "f", "s", "Enter");
