@@ -6,9 +6,9 @@ RUN cargo install --locked --path . --root /usr/local
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home secondread
+    && useradd --create-home --uid 10001 secondread
 COPY --from=build /usr/local/bin/secondread /usr/local/bin/secondread
-USER secondread
+USER 10001
 WORKDIR /home/secondread
 EXPOSE 8470
 ENTRYPOINT ["secondread"]

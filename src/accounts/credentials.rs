@@ -48,7 +48,7 @@ async fn issue(db: impl PgExecutor<'_>, user: &User, kind: &str, name: &str, day
     Ok(Issued { id: id.fetch_one(db).await?, secret })
 }
 
-pub async fn identify(db: &PgPool, secret: &str) -> Result<Option<Identity>> {
+pub async fn identify(db: impl PgExecutor<'_>, secret: &str) -> Result<Option<Identity>> {
     let row = sqlx::query!(
         "select c.id as credential, u.id, u.email, u.name, u.site_admin from credentials c join users u on u.id = c.user_id
          where c.secret_hash = $1 and u.active and (c.expires_at is null or c.expires_at > now())",

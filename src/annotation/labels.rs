@@ -1,7 +1,7 @@
 //! Saving an annotator's labels.
 
 use serde::{Deserialize, Serialize};
-use sqlx::{PgExecutor, PgPool, types::Json};
+use sqlx::{PgConnection, PgExecutor, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -33,7 +33,12 @@ pub struct LabelChanges {
 
 /// The busiest path of the program, so it checks ownership and writes in one statement. A trigger keeps the history.
 /// Losing the annotator role withdraws a person's open assignments, so owning an open one is all the right it takes.
-pub async fn save(db: &PgPool, user: &User, assignment: Uuid, request: &LabelChanges) -> Result<Saved<Label>> {
+pub async fn save(
+    db: &mut PgConnection,
+    user: &User,
+    assignment: Uuid,
+    request: &LabelChanges,
+) -> Result<Saved<Label>> {
     let changes = &request.changes;
     saving::check(changes, |label| limited("question", &label.question, 2000).and(label.judgement.check()))?;
     let written = sqlx::query_scalar!(
@@ -63,21 +68,22 @@ pub async fn save(db: &PgPool, user: &User, assignment: Uuid, request: &LabelCha
         Json(changes) as _,
         request.guidelines_version
     );
-    let unwritten = saving::unwritten(changes, &written.fetch_all(db).await?);
+    let unwritten = saving::unwritten(changes, &written.fetch_all(&mut *db).await?);
     if unwritten.is_empty() && !changes.is_empty() {
         return Ok(saving::outcome(changes, &[], []));
     }
 
     let own =
         sqlx::query!("select state, bundle_id from assignments where id = $1 and user_id = $2", assignment, user.id);
-    let own = own.fetch_optional(db).await?.ok_or_else(|| Error::not_found("assignment"))?;
+    let own = own.fetch_optional(&mut *db).await?.ok_or_else(|| Error::not_found("assignment"))?;
     let history = sqlx::query_scalar!(
         r#"select to_jsonb(h) as "label!: Json<Versioned<Label>>" from label_history h
            where assignment_id = $1 and segment_id = any ($2) order by version"#,
         assignment,
         &unwritten
     );
-    let outcome = saving::outcome(changes, &unwritten, history.fetch_all(db).await?.into_iter().map(|label| label.0));
+    let outcome =
+        saving::outcome(changes, &unwritten, history.fetch_all(&mut *db).await?.into_iter().map(|label| label.0));
     if own.state != "labelling" && !outcome.conflicts.is_empty() {
         return Err(Error::conflict(format!("This assignment has been {}, so its labels cannot change.", own.state)));
     }

@@ -44,7 +44,7 @@ pub async fn work(db: &PgPool, access: &Access) -> Result<Work> {
     let assignments = sqlx::query_as!(
         OwnAssignment,
         r#"select a.id, p.title, a.state, a.practice, a.due_on, (a.state = 'labelling' and a.due_on < current_date) is true as "overdue!",
-                  (select count(verdict) from labels where assignment_id = a.id) as "labelled!",
+                  (select count(verdict) from labels where assignment_id = a.id and not unconfirmed) as "labelled!",
                   (select sum(segment_count) from reviews where bundle_id = a.bundle_id) as "segments!",
                   (select count(*) from answers where assignment_id = a.id) as "answers!"
            from assignments a join papers p on p.id = a.paper_id

@@ -119,7 +119,7 @@ pub async fn detail(db: &PgPool, access: &Access, id: Uuid) -> Result<BundleDeta
     let row = row.fetch_one(db).await?;
     let assignments = sqlx::query_as!(
         Progress,
-        r#"select a.id, a.user_id, u.name, a.state, a.due_on, (select count(verdict) from labels where assignment_id = a.id) as "labelled!"
+        r#"select a.id, a.user_id, u.name, a.state, a.due_on, (select count(verdict) from labels where assignment_id = a.id and not unconfirmed) as "labelled!"
            from assignments a join users u on u.id = a.user_id
            where a.bundle_id = $1 and not a.practice order by a.slot is null, u.name"#,
         id

@@ -87,7 +87,7 @@ pub async fn recut(db: &PgPool, access: &Access, bundle: Uuid, segment: Uuid, re
     let old_ids: Vec<Uuid> = old.iter().map(|segment| segment.id).collect();
     let new_ids: Vec<Uuid> = texts.iter().map(|_| Uuid::new_v4()).collect();
     let settlement = Settlement::load(&mut tx, bundle.id).await?;
-    let rulings: Vec<Decision> = old_ids.iter().map(|id| settlement.standing(*id)).collect();
+    let rulings = settlement.rulings(&old_ids);
 
     replace(&mut tx, bundle.id, &old, &new_ids, &texts).await?;
     carry_labels(&mut tx, &bundle, &old_ids, &new_ids).await?;

@@ -84,20 +84,24 @@ impl Settlement {
         unsettled.chain(carried).collect()
     }
 
-    /// What stands for a segment now: its decision, its imported label, or else the gravest of its annotators' labels.
-    pub fn standing(&self, segment: Uuid) -> Decision {
-        let decided = self
-            .decisions
-            .get(&segment)
-            .map(|decision| &decision.content)
-            .filter(|decision| decision.judgement.verdict.is_some());
-        let labels = self.labels.get(&segment).into_iter().flatten().map(|label| &label.judgement);
-        let given = self
-            .imported
-            .get(&segment)
-            .map(FrozenSegment::judgement)
-            .or_else(|| labels.max_by_key(|label| label.deficient()).cloned());
-        decided.cloned().unwrap_or(Decision { judgement: given.unwrap_or_default(), ..Decision::default() })
+    /// A segment's decision, or else its imported label.
+    fn ruling(&self, segment: &Uuid) -> Option<Decision> {
+        let decided = self.decisions.get(segment).filter(|decision| decision.content.judgement.verdict.is_some());
+        let imported = || Some(Decision { judgement: self.imported.get(segment)?.judgement(), ..Decision::default() });
+        decided.map(|decision| decision.content.clone()).or_else(imported)
+    }
+
+    /// What a decision on these segments together must build on: their rulings, and the labels of any without one.
+    /// Empty if none has a ruling, as their labels then speak for themselves.
+    pub fn rulings(&self, segments: &[Uuid]) -> Vec<Decision> {
+        let as_decision = |label: &FrozenLabel| Decision { judgement: label.judgement.clone(), ..Decision::default() };
+        let labels = |segment| self.labels.get(segment).into_iter().flatten().map(as_decision).collect();
+        let ruled = segments.iter().any(|segment| self.ruling(segment).is_some());
+        segments
+            .iter()
+            .filter(|_| ruled)
+            .flat_map(|segment| self.ruling(segment).map_or_else(|| labels(segment), |ruling| vec![ruling]))
+            .collect()
     }
 
     /// A segment's gold, or what is missing for it.

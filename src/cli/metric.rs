@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
+use unicode_normalization::UnicodeNormalization;
 
 use super::output::{Output, fraction, table};
 use crate::error::{Error, Result};
@@ -61,20 +62,22 @@ fn ratings(file: &Path) -> Result<Ratings> {
     const COLUMNS: [&str; 3] = ["item", "annotator", "label"];
     let mut rows = Rows::new(Input::file(file)?, &|column| COLUMNS.contains(&folded(column).as_str()))?;
     let mut ratings = Ratings::new();
-    // "Fine" and "fine" are one label, under the spelling that came first.
+    // "Fine" and "fine." are one label, under the spelling that came first.
     let mut spellings = HashMap::new();
     while let Some(mut row) = rows.next().transpose()? {
         let place = rows.place(row.line);
         let mut cell = |name| {
             Ok::<_, Error>(
-                take_text(&mut row.object, name)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()),
+                take_text(&mut row.object, name)?
+                    .map(|text| text.trim().nfkc().collect::<String>())
+                    .filter(|text| !text.is_empty()),
             )
         };
         let (Some(item), Some(annotator), label) = (cell("item")?, cell("annotator")?, cell("label")?) else {
             return Err(Error::invalid("a row needs the columns item, annotator and label.").at(place));
         };
         let Some(label) = label else { continue };
-        let label: String = spellings.entry(label.to_lowercase()).or_insert(label).clone();
+        let label: String = spellings.entry(label.trim_end_matches('.').to_lowercase()).or_insert(label).clone();
         if let Some((_, line)) =
             ratings.insert((item, annotator), (label.clone(), row.line)).filter(|(earlier, _)| *earlier != label)
         {

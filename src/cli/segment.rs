@@ -33,13 +33,8 @@ pub fn run(file: &Path, out: Output) -> Result<()> {
     if read.map_err(|error| Error::invalid(error.to_string()).at(&name))? as u64 > MOST_TEXT_BYTES {
         return Err(Error::TooLarge(format!("the text is over {} MiB.", MOST_TEXT_BYTES >> 20)).at(&name));
     }
-    if text
-        .trim_start()
-        .trim_start_matches('[')
-        .trim_start()
-        .strip_prefix('{')
-        .is_some_and(|rest| rest.trim_start().starts_with('"'))
-    {
+    let first_record = Records::new(Input::upload(&name, text.clone()))?.next();
+    if matches!(first_record, Some(Ok(_))) || text.trim_start().starts_with("{\"") {
         let mut records = Records::new(Input::upload(name, text))?;
         while let Some(mut record) = records.next().transpose()? {
             let text = take_text(&mut record.object, "text")

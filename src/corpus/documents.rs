@@ -57,9 +57,9 @@ pub struct PaperDetails {
 impl PaperDetails {
     /// "accepted" or "rejected", if the decision says which.
     pub fn outcome(&self) -> Option<&'static str> {
-        let decision = self.decision.as_ref()?.to_lowercase();
+        let decision = folded(self.decision.as_ref()?);
         let says = |words: &[&str]| words.iter().any(|word| decision.contains(word));
-        if says(&["reject", "not accept"]) {
+        if says(&["reject", "notaccept"]) {
             Some("rejected")
         } else {
             says(&["accept", "poster", "spotlight", "oral"]).then_some("accepted")

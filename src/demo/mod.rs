@@ -208,8 +208,13 @@ impl Script<'_> {
             }
             Versioned { segment, version: 0, content: label }
         });
-        labels::save(self.db, user, assignment, &LabelChanges { guidelines_version: None, changes: changes.collect() })
-            .await?;
+        labels::save(
+            &mut *self.db.acquire().await?,
+            user,
+            assignment,
+            &LabelChanges { guidelines_version: None, changes: changes.collect() },
+        )
+        .await?;
         Ok(assignment)
     }
 

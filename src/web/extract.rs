@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, Multipart, OptionalFromRequestParts, RawPathParams, Request};
-use axum::http::{HeaderMap, StatusCode, header, request::Parts};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use serde::{Serialize, de::DeserializeOwned};
+use sqlx::PgExecutor;
 
 use super::App;
 use crate::accounts::User;
@@ -19,22 +20,43 @@ pub const LOGIN_COOKIE: &str = "secondread_login";
 pub const MOST_UPLOAD_BYTES: usize = 128 << 20;
 const MOST_JSON_BYTES: usize = 4 << 20;
 
+/// Who a request says that it is from, before that is checked.
+pub struct Claim {
+    secret: Option<String>,
+    /// An open tab says whose work it holds, since someone else may have signed in in another tab.
+    account: Option<HeaderValue>,
+}
+
+impl FromRequestParts<App> for Claim {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self> {
+        let headers = &request.headers;
+        let secret = match headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
+            _ => CookieJar::from_headers(headers).get(LOGIN_COOKIE).map(|cookie| cookie.value().to_owned()),
+        };
+        Ok(Self { secret, account: headers.get("x-account").cloned() })
+    }
+}
+
+impl Claim {
+    async fn check(&self, db: impl PgExecutor<'_>) -> Result<Option<Identity>> {
+        let Some(secret) = &self.secret else { return Ok(None) };
+        let expected = |identity: &Identity| self.account.as_ref().is_none_or(|id| *id == identity.user.id.to_string());
+        Ok(credentials::identify(db, secret).await?.filter(expected))
+    }
+
+    pub async fn require(&self, db: impl PgExecutor<'_>) -> Result<Identity> {
+        self.check(db).await?.ok_or(Error::Unauthorized("Sign in to go on."))
+    }
+}
+
 impl OptionalFromRequestParts<App> for Identity {
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Option<Self>> {
-        let secret =
-            match request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
-                Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
-                _ => {
-                    CookieJar::from_headers(&request.headers).get(LOGIN_COOKIE).map(|cookie| cookie.value().to_owned())
-                }
-            };
-        let Some(secret) = secret else { return Ok(None) };
-        // An open tab says whose work it holds, since someone else may have signed in in another tab.
-        let expected =
-            |identity: &Identity| request.headers.get("x-account").is_none_or(|id| *id == identity.user.id.to_string());
-        Ok(credentials::identify(&app.db, &secret).await?.filter(expected))
+        Claim::from_request_parts(request, app).await?.check(&app.db).await
     }
 }
 
@@ -42,7 +64,7 @@ impl FromRequestParts<App> for Identity {
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self> {
-        Option::<Self>::from_request_parts(request, app).await?.ok_or(Error::Unauthorized("Sign in to go on."))
+        Claim::from_request_parts(request, app).await?.require(&app.db).await
     }
 }
 

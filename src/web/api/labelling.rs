@@ -13,6 +13,7 @@ use crate::annotation::workbench::{self, Notes, Place, SavedNotes, Workbench};
 use crate::annotation::{bundles, practice};
 use crate::corpus::evidence::{self, Match};
 use crate::corpus::reading::{self, PaperText};
+use crate::web::extract::Claim;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -73,11 +74,14 @@ async fn withdraw(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Done
 #[utoipa::path(put, path = "/assignments/{assignment}/labels", responses((status = 200, body = Saved<Label>)))]
 async fn save_labels(
     app: State<App>,
-    user: User,
+    claim: Claim,
     Part(id): Part<Uuid>,
     Json(changes): Json<LabelChanges>,
 ) -> Reply<Saved<Label>> {
-    labels::save(&app.db, &user, id, &changes).await.map(Json)
+    // One connection for both steps, as handing one back to the pool costs a round trip.
+    let db = &mut *app.db.acquire().await?;
+    let user = claim.require(&mut *db).await?.user;
+    labels::save(db, &user, id, &changes).await.map(Json)
 }
 
 /// Save your private notes.

@@ -25,7 +25,7 @@ fn layer(bytes: &[u8]) -> String {
 #[ignore = "needs ../shared"]
 fn sections_and_captions_come_in_order() {
     let cases = [
-        (ACL, 8, "1 2 2.1 2.2 2.3 2.3.1 2.3.2 2.5 2.6", 1),
+        (ACL, 8, "1 2 2.1 2.2 2.3 2.3.1 2.3.2 2.4 2.5 2.6", 1),
         (ICLR, 21, "1 2 3 4 4.1 4.2 4.3 4.4 5 5.1 5.2 6", 11),
         (WORKSHOP, 8, "1 2 3 3.1 3.2 3.3 4 4.1 4.1.1 4.1.2 4.2 4.2.1 4.2.2 4.2.3 5", 0),
     ];
