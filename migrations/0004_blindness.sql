@@ -26,25 +26,35 @@ create function withheld_papers(person bigint) returns setof uuid language sql s
     ) working
 $$;
 
--- What a person has had to do with a paper, in any project.
+create view involvements as
+    select user_id, paper_id, bundle_id, 'labelled' as kind from assignments
+    union all
+    select user_id, paper_id, bundle_id, 'adjudicated' from adjudications join bundles on id = bundle_id
+    union all
+    select user_id, paper_id, null, 'conflict' from conflicts;
+
+-- What a person has had to do with a paper or its copies. The joins of `same_papers` are written out,
+-- so that a query can start from the paper as well as from the person.
 create view ties as
-    select user_id, same_papers(paper_id) as paper_id, bundle_id, 'labelled' as kind from assignments
+    select user_id, other.id as paper_id, i.bundle_id, kind
+    from involvements i join papers own on own.id = i.paper_id join papers other using (title_key)
     union all
-    select user_id, same_papers(paper_id), bundle_id, 'adjudicated' from adjudications join bundles on id = bundle_id
-    union all
-    select user_id, same_papers(paper_id), null, 'conflict' from conflicts;
+    select user_id, other.paper_id, i.bundle_id, kind
+    from involvements i join reviews own using (paper_id) join reviews other using (fingerprint)
+    where other.paper_id <> own.paper_id;
 
 -- The bundles of a project that a person cannot be given to label, and why.
-create function barred_bundles(person bigint, project bigint) returns table (bundle_id uuid, reason text)
+create function barred_bundles(person bigint, project bigint) returns table (bundle_id uuid, paper_id uuid, reason text)
 language sql stable as $$
-    select b.id, t.kind from ties t join bundles b using (paper_id) left join bundles own on own.id = t.bundle_id
+    select b.id, t.paper_id, t.kind from ties t join bundles b using (paper_id) left join bundles own on own.id = t.bundle_id
     where t.user_id = person and b.project_id = project
       -- Labelling the same bundle again, after a withdrawal or in another project, shows nothing new.
       and not (t.kind = 'labelled' and (own.id = b.id or own.project_id <> project and own.generated = b.generated))
     union all
-    select bundle_id, 'assigned' from assignments where user_id = person and project_id = project and state <> 'withdrawn'
+    select bundle_id, paper_id, 'assigned' from assignments
+    where user_id = person and project_id = project and state <> 'withdrawn'
     union all
-    select b.id, 'exposed' from exposures e join reviews r using (fingerprint) join bundles b on b.id = r.bundle_id
+    select b.id, r.paper_id, 'exposed' from exposures e join reviews r using (fingerprint) join bundles b on b.id = r.bundle_id
     where e.user_id = person and b.project_id = project
 $$;
 

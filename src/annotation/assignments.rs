@@ -72,10 +72,11 @@ pub(super) async fn place(
         ));
     }
     let barred = sqlx::query_scalar!(
-        r#"select reason as "reason!" from barred_bundles($1, $2) where bundle_id = $3 order by reason limit 1"#,
+        r#"select reason as "reason!" from barred_bundles($1, $2) where bundle_id = $3 and paper_id = $4 order by reason limit 1"#,
         person.id,
         access.project.id,
-        bundle.id
+        bundle.id,
+        bundle.paper_id
     );
     let obstacle = match barred.fetch_optional(&mut *tx).await?.as_deref() {
         Some("assigned") => Some("is assigned to this bundle already"),

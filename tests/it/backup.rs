@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::samples::{file, labelling, paper};
+use crate::samples::{file, labelling, paper, unzip, zip};
 use crate::site::{Site, adjudicate, change, deficient, run};
 
 #[tokio::test(flavor = "multi_thread")]
@@ -60,4 +60,25 @@ async fn a_backup_taken_during_saves_restores_to_the_same_exports() {
         3
     );
     assert!(copy.sql("delete from label_history").await.is_err());
+}
+
+#[tokio::test]
+async fn a_backup_of_an_earlier_schema_is_migrated_and_one_of_a_later_is_refused() {
+    let site = Site::start().await;
+    site.project("p").await.import(&[paper("One")], true).await;
+    let backup = site.file("site.backup", "");
+    site.command(&["backup", &backup]).await.text();
+    let mut files = unzip(&std::fs::read(&backup).unwrap());
+    let mut restore_as = async |schema: i64, without: &[&str]| {
+        files.retain(|name, _| !without.contains(&name.as_str()));
+        let tables: Vec<&String> = files.keys().filter(|name| !name.ends_with(".json")).collect();
+        let manifest = serde_json::json!({"schema": schema, "tables": tables}).to_string();
+        files.insert("secondread-backup.json".into(), manifest.into());
+        let entries: Vec<_> = files.iter().map(|(name, content)| (name.as_str(), content.as_slice())).collect();
+        run(&site.folder.path().join("copy"), &["restore", &site.file("edited.backup", zip(&entries))]).await
+    };
+    assert!(restore_as(9999, &[]).await.failure().contains("later version"));
+    restore_as(5, &["fetched", "import_files", "imports"]).await.text();
+    let export = ["export", "--project", "p", "--format", "jsonl"];
+    assert_eq!(run(&site.folder.path().join("copy"), &export).await.text(), site.command(&export).await.text());
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use sqlx::{PgPool, PgTransaction, types::Json};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use uuid::Uuid;
 
 use crate::annotation::releases::GoldSet;
@@ -43,7 +44,11 @@ pub struct ExportedSegment {
     pub labels: Vec<FrozenLabel>,
 }
 
+/// An export holds a connection for as long as its download takes. The rest of the pool is for saves.
+static EXPORTS: Semaphore = Semaphore::const_new(4);
+
 pub struct Reader {
+    _turn: SemaphorePermit<'static>,
     tx: PgTransaction<'static>,
     /// By bundle.
     snapshots: HashMap<Uuid, i64>,
@@ -64,6 +69,7 @@ pub struct View {
 
 impl Reader {
     pub async fn begin(db: &PgPool, gold: &GoldSet, view: View) -> Result<Self> {
+        let turn = EXPORTS.acquire().await.expect("it is never closed");
         let mut tx = db.begin_with("begin isolation level repeatable read read only").await?;
         let snapshots = sqlx::query!(
             "select bundle_id, id from snapshots where id in (select gold_snapshots($1, $2))",
@@ -71,7 +77,7 @@ impl Reader {
             gold.release_id()
         );
         let snapshots = snapshots.fetch_all(&mut *tx).await?.into_iter().map(|row| (row.bundle_id, row.id)).collect();
-        Ok(Self { tx, snapshots, view })
+        Ok(Self { _turn: turn, tx, snapshots, view })
     }
 
     pub async fn read(&mut self, bundles: &[Uuid]) -> Result<Vec<ExportedPaper>> {

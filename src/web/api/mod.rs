@@ -83,7 +83,10 @@ fn document() -> Value {
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
             if operation["responses"].as_object().is_none_or(|responses| responses.is_empty()) {
-                operation["responses"] = json!({"204": {"description": "Done."}});
+                operation["responses"] = json!({"204": {}});
+            }
+            for response in operation["responses"].as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+                response["description"] = "Done.".into();
             }
             operation["responses"]["default"] = refusal.clone();
         }
