@@ -45,7 +45,7 @@ create table papers (
     unique (title_key, project_id)
 );
 create index on papers (project_id, title);
-create trigger permanent before update of title or delete on papers execute function refuse_change();
+create trigger permanent before update of title on papers execute function refuse_change();
 
 create table paper_files (
     paper_id uuid primary key references papers,
@@ -113,7 +113,7 @@ create table reviews (
 );
 create index on reviews (bundle_id);
 create index on reviews (fingerprint);
-create trigger permanent before update of paper_id, bundle_id, name, origin, details or delete on reviews
+create trigger permanent before update of paper_id, bundle_id, name, origin, details on reviews
     execute function refuse_change();
 
 create function refuse_late_review() returns trigger language plpgsql as $$
@@ -138,7 +138,18 @@ create table segments (
     primary key (bundle_id, id),
     foreign key (review_id, bundle_id) references reviews (id, bundle_id)
 );
-create trigger permanent before update of text or delete on segments execute function refuse_change();
+create trigger permanent before update of text on segments execute function refuse_change();
+
+-- Every review has segments and every paper has reviews, so this keeps them all once they are assigned or have gold.
+create function refuse_late_removal() returns trigger language plpgsql as $$
+begin
+    if exists (select from removed join bundles b on b.id = removed.bundle_id where b.fixed) then
+        raise exception 'segments that were assigned or have gold are permanent' using errcode = 'restrict_violation';
+    end if;
+    return null;
+end $$;
+create trigger fixed_segments after delete on segments referencing old table as removed
+    execute function refuse_late_removal();
 
 -- What may be read with a bundle. A generated one looks like a paper without rebuttals or meta-review.
 create view bundle_passages as

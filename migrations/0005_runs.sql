@@ -11,7 +11,7 @@ create table runs (
     release_id bigint not null references releases,
     kind text not null check (kind in ('upload')),
     name text not null,
-    origin text, -- null: every origin in the release
+    origin text, -- null: the narrowest that has every review in the file
     file_name text not null,
     upload bytea not null references uploads,
     status text not null default 'queued' check (status in ('queued', 'running', 'done', 'failed', 'cancelled')),

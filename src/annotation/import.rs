@@ -105,7 +105,7 @@ fn read(import: Import, watch: &Watch, batches: &mpsc::Sender<Vec<Incoming>>) ->
         // A table of work in progress has annotators' labels on reviews that will be open here. They must go too.
         let segments = paper.reviews.iter_mut().flat_map(|review| &mut review.segments);
         segments.filter(|segment| import.without_labels || segment.gold.is_none()).for_each(Segment::drop_labels);
-        quirks.note(&place, &paper, nuls, import.without_labels);
+        quirks.note(&place, &paper, nuls);
         let large = pdf.is_some();
         let incoming = Incoming::new(place, paper, pdf)?;
         if batch.len() == BATCH || large || batch.iter().any(|other| other.title_key == incoming.title_key) {
@@ -125,10 +125,11 @@ fn read(import: Import, watch: &Watch, batches: &mpsc::Sender<Vec<Incoming>>) ->
 struct Quirks(Vec<(&'static str, &'static str, usize, String)>);
 
 impl Quirks {
-    fn note(&mut self, place: &str, paper: &Paper, nuls: usize, without_labels: bool) {
+    fn note(&mut self, place: &str, paper: &Paper, nuls: usize) {
         let golds =
             || paper.reviews.iter().flat_map(|review| &review.segments).filter_map(|segment| segment.gold.as_ref());
-        let unlabelled = paper.reviews.iter().filter(|review| !without_labels && review.segments[0].gold.is_none());
+        let mixed = golds().next().is_some();
+        let unlabelled = paper.reviews.iter().filter(|review| mixed && review.segments[0].gold.is_none());
         let revised = |review: &&Review| {
             review
                 .details
@@ -168,7 +169,7 @@ impl Quirks {
                 "not known to be as written before the rebuttal, and exported with that fact",
                 paper.reviews.iter().filter(revised).count(),
             ),
-            ("review", "without labels, left open for labelling", unlabelled.count()),
+            ("review", "without labels beside labelled ones, left open for labelling", unlabelled.count()),
         ];
         for (noun, fate, count) in found.into_iter().filter(|(.., count)| *count > 0) {
             match self.0.iter_mut().find(|quirk| quirk.1 == fate) {

@@ -143,14 +143,19 @@ pub(super) async fn freeze(tx: &mut PgConnection, snapshots: &[Snapshot]) -> Res
         // No id enters the hash, so the same content has the same hash on any site.
         let mut parts = Vec::new();
         for review in &snapshot.reviews {
-            let segments = serde_json::to_string(&review.segments)?;
-            parts.push((&review.name, hex::encode(&review.content_hash), hex::encode(keys::hash(&segments))));
-            reviews.push((snapshot.bundle_id, review, segments));
+            // Their other fields are in the review's hash, in a form that does not depend on the file format.
+            let labelled = column(&review.segments, |one| (&one.text, &one.gold, one.source, &one.note, &one.labels));
+            parts.push((
+                &review.name,
+                hex::encode(&review.content_hash),
+                hex::encode(keys::hash(serde_json::to_vec(&labelled)?)),
+            ));
+            reviews.push((snapshot.bundle_id, review, serde_json::to_string(&review.segments)?));
         }
         parts.sort();
-        hashes.push(keys::hash(
-            json!([snapshot.title, hex::encode(&snapshot.body_key), snapshot.paper_details, parts]).to_string(),
-        ));
+        let mut content = json!([snapshot.title, hex::encode(&snapshot.body_key), snapshot.paper_details, parts]);
+        content.sort_all_objects();
+        hashes.push(keys::hash(content.to_string()));
     }
     sqlx::query!(
         "with made as (

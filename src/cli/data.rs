@@ -141,7 +141,7 @@ impl Score {
             rows.extend([
                 row("Mean per review", detection.per_review_mean),
                 row("Pooled", detection.pooled),
-                row("Flagging everything", score.flag_everything_per_paper_mean),
+                row("Flag everything", score.flag_everything_per_paper_mean),
                 row("Highest possible", score.highest_per_paper_mean),
             ]);
             let (papers, unmentioned) = (counted(score.papers, "paper"), score.papers_never_mentioned);

@@ -23,7 +23,7 @@ use crate::text::records::Input;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// ReviewCritique files, tables of reviews, PDFs, saved OpenReview replies, and zips or folders of these.
+    /// ReviewCritique files, tables of reviews, PDFs, saved OpenReview replies, zips of these, and folders of PDFs.
     #[arg(required_unless_present = "openreview", value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -37,7 +37,10 @@ pub struct Import {
     /// Show what would be imported, and store nothing.
     #[arg(long)]
     preview: bool,
-    /// Say what a table's column holds, as in --column "Comments=text".
+    /// Say what a table's column holds, as in --column "Comments=text" or "Notes=ignore".
+    ///
+    /// Fields: title, paper_id, decision, abstract, body, pdf, meta_review, review_name, origin, text, score, rebuttal,
+    /// keep, ignore.
     #[arg(long, value_name = "NAME=FIELD", value_parser = mapped_column)]
     column: Vec<(String, Field)>,
     /// Fetch a venue (such as ICLR.cc/2024/Conference) or forum URLs from OpenReview.
@@ -59,7 +62,10 @@ pub struct Import {
 
 fn mapped_column(text: &str) -> Result<(String, Field), String> {
     let (name, field) = text.rsplit_once('=').ok_or("write it as NAME=FIELD")?;
-    Ok((name.into(), serde_json::from_value(field.trim().into()).map_err(|error| error.to_string())?))
+    Ok((
+        name.into(),
+        serde_json::from_value(field.trim().into()).map_err(|_| "there is no such field; --help lists them")?,
+    ))
 }
 
 impl Import {
@@ -70,7 +76,7 @@ impl Import {
             never = show_progress(&watch), if std::io::stderr().is_terminal() => never,
         };
         let columns = watch.columns.lock().expect("nothing panics with it held");
-        if !columns.is_empty() && (preview || outcome.is_err()) {
+        if !columns.is_empty() {
             let rows = columns
                 .iter()
                 .map(|column| vec![column.name.clone(), column.field.label().into(), excerpt(&column.example, 50)]);

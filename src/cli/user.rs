@@ -61,6 +61,9 @@ impl UserCommand {
         };
         let reset_link = async |user: &User| {
             let link = links::reset(db, config, None, user.id).await?;
+            if std::env::var_os("SECONDREAD_URL").is_none() {
+                eprintln!("If the site is not at {}, change the link's start, or set SECONDREAD_URL.", config.url);
+            }
             out.print(&json!({"id": user.id, "link": link}), |_| link.clone())
         };
         let set_active = async |email: &str, active| {

@@ -9,6 +9,7 @@ pub mod origins;
 pub mod pasted;
 pub mod projects;
 pub mod reading;
+pub mod removal;
 pub mod review_table;
 pub mod reviewcritique;
 pub mod sources;

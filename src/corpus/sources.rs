@@ -51,7 +51,7 @@ impl Sources {
         let data = reader.sort(self.files)?;
         if data.is_empty() && self.fetched.is_empty() {
             return Err(Error::invalid(
-                "There are no reviews among these files. PDFs need a table of their reviews beside them.",
+                "There are no reviews among these files. PDFs need a table of their reviews beside them, and of a folder only the PDFs are read.",
             ));
         }
         for file in data {
@@ -117,7 +117,7 @@ impl Reader<'_> {
         let (reply, nested) =
             (json && openreview::is_reply(&first.object), json && reviewcritique::is_paper(&first.object));
         if first.object.get("record").is_some_and(|record| record == "dataset") {
-            let advice = "this is a JSON Lines export, which has no paper texts. To import an export, take it as reviewcritique, csv or xlsx.";
+            let advice = "this is a JSON Lines export, which has no paper texts. Import a reviewcritique, csv or xlsx export, or an archive's data/reviewcritique.jsonl.";
             return Err(Error::invalid(advice).at(place(first.line)));
         }
         let records = std::iter::once(Ok(first)).chain(&mut rows);
@@ -198,6 +198,13 @@ impl Reader<'_> {
     }
 
     fn pass_on(&mut self, mut found: Found) -> Result<()> {
+        if let Some(pdf) = found.pdf.as_ref().filter(|pdf| !pdf.seems_titled(&found.paper.title)) {
+            self.warnings.push(format!(
+                "{}: its PDF may be another paper's. It begins {:?}.",
+                found.place,
+                pdf.beginning()
+            ));
+        }
         if let Some(pdf) = found.pdf.as_ref().filter(|_| found.paper.body.trim().is_empty()) {
             found.paper.body.clone_from(&pdf.text);
         }

@@ -14,7 +14,7 @@ use super::reading;
 use crate::accounts::{Access, Role, audit, blindness};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::text::{keys, pdf_process};
+use crate::text::{excerpt, keys, pdf_process};
 
 pub const VERSION: &str = "submission_version";
 pub const ORIGINAL: &str = "original";
@@ -37,6 +37,27 @@ impl PaperPdf {
     pub fn read(program: &Path, original: Vec<u8>) -> Result<Self> {
         let pdf = pdf_process::read(program, &original)?;
         Ok(Self { original, concealed: pdf.concealed, text: pdf.text })
+    }
+
+    /// Reads it off the async threads. An error names the file.
+    pub async fn uploaded(config: &Config, (name, bytes): (String, Vec<u8>)) -> Result<Self> {
+        let program = config.program.clone();
+        tokio::task::spawn_blocking(move || Self::read(&program, bytes)).await?.map_err(|error| error.at(name))
+    }
+
+    pub fn beginning(&self) -> String {
+        excerpt(&self.text, 100)
+    }
+
+    /// Whether half of the title's words are near its start. Titles change between versions, so this only warns.
+    pub fn seems_titled(&self, title: &str) -> bool {
+        let start = keys::folded(&excerpt(&self.text, 1000));
+        let found: Vec<bool> = title
+            .split_whitespace()
+            .filter(|word| word.len() > 3)
+            .map(|word| start.contains(&keys::folded(word)))
+            .collect();
+        2 * found.iter().filter(|found| **found).count() >= found.len()
     }
 }
 
@@ -111,17 +132,16 @@ async fn open_as(tx: &mut PgConnection, mut paper: Stored, version: &str) -> Res
 }
 
 /// The PDF of the original submission. Its text becomes the paper's, unless labels rest on the present one.
+/// Gives the first words, by which the sender sees whether it was the right file.
 pub async fn upload(
     db: &PgPool,
     config: &Config,
     access: &Access,
     bundle: Uuid,
-    (name, bytes): (String, Vec<u8>),
-) -> Result<()> {
+    file: (String, Vec<u8>),
+) -> Result<String> {
     access.require(Role::Admin)?;
-    let program = config.program.clone();
-    let pdf =
-        tokio::task::spawn_blocking(move || PaperPdf::read(&program, bytes)).await?.map_err(|error| error.at(name))?;
+    let pdf = PaperPdf::uploaded(config, file).await?;
     let mut tx = db.begin().await?;
     let paper = lock(&mut tx, bundle).await?;
     let id = paper.id;
@@ -143,7 +163,8 @@ pub async fn upload(
         return Err(Error::conflict("Labels rest on this paper's PDF, so it cannot be replaced."));
     }
     audit::record(&mut *tx, access, Some(id), "Uploaded the original submission").await?;
-    Ok(tx.commit().await?)
+    tx.commit().await?;
+    Ok(pdf.beginning())
 }
 
 pub async fn accept_later_version(db: &PgPool, access: &Access, bundle: Uuid) -> Result<()> {

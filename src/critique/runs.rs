@@ -27,7 +27,7 @@ pub struct NewRun {
     /// By default, the file's name.
     pub name: Option<String>,
     pub release: Option<String>,
-    /// By default, the run goes on the board of every origin.
+    /// The run goes on the boards within it. By default, the narrowest that has every review in the file.
     pub origin: Option<String>,
     pub file_name: String,
     pub content: Vec<u8>,
@@ -126,12 +126,11 @@ pub async fn execute(db: &PgPool, attempt: Attempt) -> Result<()> {
         }
     }
     let mut boards = origins::groups(reviews.iter().map(|review| review.origin.as_str()));
-    if let Some(asked) = &run.origin {
-        boards.retain(|board| origins::covers(asked, board) && (board != origins::ALL || asked == origins::ALL));
-    }
-    // Without an origin, the headline is the narrowest board that has every review in the file.
+    // Without an origin, the run is for the narrowest that has every review in the file.
     let whole = |board: &&String| mentioned.iter().all(|(review, _)| origins::covers(board, &review.origin));
-    let headline = if run.origin.is_some() { boards.last() } else { boards.iter().find(whole) };
+    let origin = run.origin.or_else(|| boards.iter().find(whole).cloned()).unwrap_or_default();
+    boards.retain(|board| origins::covers(&origin, board) && (board != origins::ALL || origin == origins::ALL));
+    let headline = boards.last();
     let scores: Vec<Score> = boards.iter().filter_map(|origin| Board::new(&reviews, origin).score(&tallies)).collect();
 
     sqlx::query!(

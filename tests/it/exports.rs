@@ -68,7 +68,7 @@ async fn every_format_carries_the_terms_and_names_nobody_unless_asked() {
             &researcher.get(&project.at(&format!("export?format={format}&without_labels=true&names=true"))).await.body,
         );
         assert!(test_set.contains("Evaluation only.") && test_set.contains("There is no ablation"), "{format}");
-        for label in ["SUM(A1)", "Neglect", "topic_class", "annotator-", "ada-of", "\"Yes\"", "\"fine\""] {
+        for label in ["SUM(A1)", "Neglect", "topic_class", "year", "annotator-", "ada-of", "\"Yes\"", "\"fine\""] {
             assert!(!test_set.contains(label), "{label} is in the {format} test set");
         }
     }

@@ -224,3 +224,41 @@ async fn a_paper_with_gold_can_gain_a_decision_and_a_text_without_its_release_ch
     assert!(ada.get(&format!("{bundle}/paper")).await.text().contains("about pruning"));
     assert_eq!(release().await, before);
 }
+
+#[tokio::test]
+async fn only_papers_that_were_never_assigned_and_have_no_gold_can_be_removed() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    project.import(&[paper("Gold")], true).await;
+    project
+        .import(
+            &[paper_with_model("Assigned", "model-x"), paper_with_model("Wrong", "model-x"), paper("Also wrong")],
+            false,
+        )
+        .await;
+    let work =
+        project.assign(&project.bundle("Assigned", false).await, &project.member("ada", &["annotator"]).await).await;
+    project.admin.delete(&work.path).await.ok();
+    let remove = async |title| project.admin.delete(&format!("{}/paper", project.bundle(title, true).await)).await;
+    remove("Assigned").await.refused(409, "never been assigned");
+    remove("Wrong").await.ok();
+    assert_eq!(project.admin.delete(&project.at("unused-papers")).await.ok()["papers"], 1);
+    assert_eq!(each(&project.get("bundles").await["items"], "title"), json!(["Assigned", "Assigned", "Gold"]));
+    assert!(site.sql("delete from segments").await.unwrap_err().to_string().contains("permanent"));
+    assert_eq!(project.import(&[paper("Wrong")], false).await["papers"], 1);
+}
+
+#[tokio::test]
+async fn private_columns_reach_neither_annotators_nor_the_test_set() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let table = "Title,Body,Reviewer,Comments to the authors,My notes,Confidential comments to AC,Overall (1-10)\n\
+        T,Text.,zzname,The proof has a gap.,zznote is about this one.,zzsecret is what I suspect.,4\n";
+    let job = project.upload(&[("t.csv", table.as_bytes())], &[("apply", "true")]).await;
+    assert_eq!(each(&job["columns"], "field"), json!(["title", "body", "keep", "text", "keep", "keep", "score"]));
+    let work = project.assign(&project.bundle("T", false).await, &project.member("ada", &["annotator"]).await).await;
+    for shown in [work.view().await.to_string(), project.export("format=csv&without_labels=true").await.text()] {
+        assert!(shown.contains("has a gap") && !shown.contains("zz"), "{shown}");
+    }
+    assert!(project.export("format=csv").await.text().contains("zzsecret"));
+}

@@ -36,7 +36,7 @@ async fn an_upload_is_scored_on_each_origin_and_ranked_among_the_baselines() {
         (&json!(0.0), &json!(0.4))
     );
     let one_paper = researcher.get(&project.at("leaderboard?origin=model-x")).await.ok();
-    assert_eq!(each(&one_paper["rows"], "interval"), json!([null, null, null, null]));
+    assert_eq!(each(&one_paper["rows"], "interval"), json!([null, null]));
 
     let test_set = |verdict| format!("paper,review,segment,verdict\nOne,review#1,1,\nOne,review#1,2,{verdict}\n");
     assert_eq!(project.score(&researcher, "some.csv", &test_set("deficient")).await["score"]["flagged"], 1);

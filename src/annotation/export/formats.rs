@@ -10,7 +10,7 @@ use super::papers::{ExportedPaper, ExportedReview, ExportedSegment};
 use super::{About, Format};
 use crate::annotation::judgement::Verdict;
 use crate::annotation::snapshots::{FrozenLabel, Source};
-use crate::corpus::documents::{ANNOTATOR_COLUMNS, Paper, Review, Segment};
+use crate::corpus::documents::{ANNOTATOR_COLUMNS, Paper, PaperDetails, Review, ReviewDetails, Segment};
 use crate::corpus::review_table::Layout;
 use crate::corpus::reviewcritique::Written;
 use crate::corpus::submissions::VERSION;
@@ -44,23 +44,31 @@ pub fn sink<'a>(format: Format, about: &'a About, mut out: Out) -> Result<Box<dy
 
 /// The paper as file formats take it. `more` adds to a segment's fields.
 fn document(paper: &ExportedPaper, about: &About, more: impl Fn(&ExportedSegment, &mut Object)) -> Paper {
+    // Other fields can be annotations, names or confidential comments, and a test set goes to outsiders.
+    let fields = |fields: &Object| -> Object {
+        let public = |key: &str| [VERSION, "version", "general_responses", "licence"].contains(&key);
+        fields
+            .iter()
+            .filter(|(key, _)| about.labels || public(key))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    };
     let segment = |segment: &ExportedSegment| {
-        // A segment's other fields can be annotations too, such as its topic.
-        let mut fields = if about.labels { segment.fields.clone() } else { Object::new() };
+        let mut fields = fields(&segment.fields);
         more(segment, &mut fields);
         Segment { text: segment.text.clone(), fields, gold: segment.gold.clone() }
     };
     let review = |review: &ExportedReview| Review {
         name: review.name.clone(),
         origin: review.origin.clone(),
-        details: review.details.clone(),
+        details: ReviewDetails { fields: fields(&review.details.fields), ..review.details.clone() },
         segments: review.segments.iter().map(segment).collect(),
     };
     let reviews = paper.reviews.iter().map(review).collect();
     Paper {
         title: paper.title.clone(),
         body: paper.body.clone(),
-        details: paper.details.clone(),
+        details: PaperDetails { fields: fields(&paper.details.fields), ..paper.details.clone() },
         reviews,
         terms: about.terms.clone(),
     }

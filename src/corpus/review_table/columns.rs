@@ -199,11 +199,35 @@ fn is_aside(column: &str) -> bool {
     matches!(folded(column).as_str(), "notes" | "comment" | "comments" | "remarks" | "description")
 }
 
+/// Such a column names a person or was not meant for the authors. Only an explicit choice shows it to anyone but admins.
+fn is_private(column: &str) -> bool {
+    const MARKS: &[&str] = &[
+        "my",
+        "our",
+        "private",
+        "confidential",
+        "internal",
+        "chair",
+        "chairs",
+        "ac",
+        "editor",
+        "editors",
+        "committee",
+    ];
+    let person = matches!(folded(column).as_str(), "reviewer" | "reviewername" | "referee");
+    person
+        || listed(column).is_none()
+            && words(column).split(|c: char| !c.is_alphabetic()).any(|word| MARKS.contains(&word))
+}
+
 /// The field in a table of reviews. `has_text` says that a column holds their text for sure.
 fn in_reviews(sample: &Sample, has_text: bool) -> (Field, usize) {
     let Sample { name, prose, example } = sample;
     let rated = || !prose && example.starts_with(|c: char| c.is_ascii_digit());
-    let field = match listed(name) {
+    // "Overall (1-10)" is "Overall".
+    let score = name.split_once('(').and_then(|(bare, _)| listed(bare)).filter(|(field, _)| *field == Field::Score);
+    let field = match listed(name).or(score) {
+        _ if is_private(name) => Field::Keep,
         Some((Field::Text, _)) if has_text && !prose && !example.is_empty() && folded(name) == "review" => {
             return (Field::ReviewName, Field::ReviewName.names().len());
         }

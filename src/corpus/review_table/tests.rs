@@ -107,7 +107,7 @@ fn a_fault_names_its_lines() {
     let segments = |rows: &str| refusal(&format!("paper,review,segment,text,verdict,explanation\nT,r,0,A\n{rows}"));
     for (found, expected) in [
         (
-            refusal("title,reviewer,review\nT,R1,A.\nT,r 1,B."),
+            refusal("title,review id,review\nT,R1,A.\nT,r 1,B."),
             "3: this paper has a review named \"r 1\" already, in f, line 2",
         ),
         (refusal("title,review\n,A.\nT,B."), "2: the row has no paper title"),

@@ -147,3 +147,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_formula_gives_its_result_unless_it_is_text_that_starts_with_an_equals_sign() {
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet().write_row(0, 0, ["title", "review"]).unwrap();
+    sheet.write_formula(1, 0, rust_xlsxwriter::Formula::new("=UPPER(\"t\")").set_result("T")).unwrap();
+    sheet.write_formula(1, 1, "=> please fix Fig. 2.").unwrap();
+    assert_eq!(objects(book.save_to_buffer().unwrap()), [json!({"title": "T", "review": "=> please fix Fig. 2."})]);
+}

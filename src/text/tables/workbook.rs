@@ -76,9 +76,15 @@ fn worksheets(file: impl Read + Seek, most: u64, known: Known, warnings: &mut Ve
         }
         let mut rows: Vec<Row> = Vec::new();
         let mut cells = xlsx.worksheet_cells_reader(&sheet.name).map_err(broken)?;
-        while let Some(cell) = cells.next_cell().map_err(broken)? {
-            let (line, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
-            let text = text(cell.get_value());
+        while let Some(cell) = cells.next_cell_with_formula().map_err(broken)? {
+            let (line, column) = (cell.pos.0 as usize + 1, cell.pos.1 as usize);
+            let text = match cell.formula {
+                // Programs such as pandas write any text that starts with "=" as a formula, with no result or 0.
+                Some(formula) if cell.value == DataRef::Empty || formula.starts_with(['>', '<', '=']) => {
+                    format!("={formula}")
+                }
+                _ => text(&cell.value),
+            };
             // Any number of cells can share one stored text.
             let too_large = || Error::TooLarge(format!("the cells hold over {} MiB of text.", most >> 20));
             left = left.checked_sub(8 + text.len() as u64).ok_or_else(too_large)?;

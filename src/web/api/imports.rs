@@ -1,9 +1,12 @@
 //! Imports. For admins.
 
 use super::prelude::*;
+use crate::accounts::Role;
 use crate::annotation::import_jobs::{self, ImportJob, Restart, Settings};
 use crate::corpus::openreview::Selection;
 use crate::corpus::pasted;
+use crate::corpus::removal::{self, Removed};
+use crate::corpus::submissions::PaperPdf;
 use crate::corpus::terms::Terms;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -13,6 +16,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(restart_import))
         .routes(routes!(fetch_openreview))
         .routes(routes!(add_paper))
+        .routes(routes!(remove_paper))
+        .routes(routes!(remove_unused_papers))
 }
 
 /// The imports, newest first.
@@ -73,7 +78,13 @@ struct PaperForm {
 /// Add one paper with its reviews, to be previewed.
 #[utoipa::path(post, path = "/projects/{project}/imports/paper", request_body(content = PaperForm, content_type = "multipart/form-data"), responses((status = 200, body = ImportJob)))]
 async fn add_paper(app: State<App>, access: Access, mut upload: Upload) -> Reply<ImportJob> {
-    let pdf = if upload.files.is_empty() { None } else { Some(upload.one_file()?.1) };
+    access.require(Role::Admin)?;
+    let file = if upload.files.is_empty() { None } else { Some(upload.one_file()?) };
+    // Refused here and not in the job, while the pasted reviews are still in the form.
+    if let Some(file) = &file {
+        PaperPdf::uploaded(&app.config, file.clone()).await?;
+    }
+    let pdf = file.map(|(_, content)| content);
     import_jobs::start(&app.db, &access, &Settings::default(), &pasted::files(&upload.fields, pdf)?, false)
         .await
         .map(Json)
@@ -100,4 +111,16 @@ async fn restart_import(
     Json(restart): Json<Restart>,
 ) -> Done {
     import_jobs::restart(&app.db, &access, id, &restart).await.map(done)
+}
+
+/// Remove a bundle's paper with all its reviews, if it has never been assigned and has no gold.
+#[utoipa::path(delete, path = "/bundles/{bundle}/paper", responses((status = 200, body = Removed)))]
+async fn remove_paper(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Reply<Removed> {
+    removal::remove_unused(&app.db, &access, Some(id)).await.map(Json)
+}
+
+/// Remove every paper that has never been assigned and has no gold.
+#[utoipa::path(delete, path = "/projects/{project}/unused-papers", responses((status = 200, body = Removed)))]
+async fn remove_unused_papers(app: State<App>, access: Access) -> Reply<Removed> {
+    removal::remove_unused(&app.db, &access, None).await.map(Json)
 }

@@ -221,10 +221,23 @@ struct PdfUpload {
     file: Vec<u8>,
 }
 
+#[derive(Serialize, ToSchema)]
+struct StoredPdf {
+    /// The first words of its text.
+    begins: String,
+}
+
 /// Upload the PDF that the reviewers saw.
-#[utoipa::path(put, path = "/bundles/{bundle}/submission", request_body(content = PdfUpload, content_type = "multipart/form-data"))]
-async fn upload_submission(app: State<App>, access: Access, Part(id): Part<Uuid>, mut upload: Upload) -> Done {
-    submissions::upload(&app.db, &app.config, &access, id, upload.one_file()?).await.map(done)
+#[utoipa::path(put, path = "/bundles/{bundle}/submission", request_body(content = PdfUpload, content_type = "multipart/form-data"), responses((status = 200, body = StoredPdf)))]
+async fn upload_submission(
+    app: State<App>,
+    access: Access,
+    Part(id): Part<Uuid>,
+    mut upload: Upload,
+) -> Reply<StoredPdf> {
+    submissions::upload(&app.db, &app.config, &access, id, upload.one_file()?)
+        .await
+        .map(|begins| Json(StoredPdf { begins }))
 }
 
 /// Open a paper for labelling although its text may be later than the one reviewed.

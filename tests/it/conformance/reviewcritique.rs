@@ -59,6 +59,11 @@ async fn each_file_gives_its_statistics_and_exports_with_every_field() {
                 site.command(&["export", "--project", slug, "--format", format]).await.bytes(),
             );
             site.command(&["import", &site.file("export", &export), "--project", &copy]).await.text();
+            let hash = async |slug: &str| {
+                site.command(&["stats", "--project", slug, "--release", "1", "--json"]).await.json()["release"]["hash"]
+                    .clone()
+            };
+            assert_eq!(hash(&copy).await, hash(slug).await, "{copy}");
             assert!(
                 site.command(&["export", "--project", &copy, "--format", format]).await.bytes() == export,
                 "{copy}"
