@@ -65,6 +65,10 @@ pub(super) async fn place(
     bundle: Uuid,
     due_on: Option<NaiveDate>,
 ) -> Result<Assigned> {
+    // A day's grace, as the admin may be in a time zone that is behind.
+    if due_on.and_then(|day| day.succ_opt()).is_some_and(|next| next < chrono::Utc::now().date_naive()) {
+        return Err(Error::invalid("That due date has passed."));
+    }
     let bundle = bundles::lock(tx, access, bundle).await?;
     if sqlx::query_scalar!("select closed from papers where id = $1", bundle.paper_id).fetch_one(&mut *tx).await? {
         return Err(Error::conflict(

@@ -48,11 +48,13 @@ pub async fn disputes(db: &PgPool, access: &Access, listing: &Listing) -> Result
     let bundles = sqlx::query!(
         "select b.id, b.snapshot_id, p.title from bundles b join papers p on p.id = b.paper_id
          where b.project_id = $1 and b.state = 'final' and b.disputes > 0 and p.id <> all ($2)
+           and not (b.practice and $5) -- its answers are for after the practice
          order by b.snapshot_id desc limit $3 offset $4",
         access.project.id,
         &disclosure.withheld,
         Listing::LIMIT,
-        listing.offset()
+        listing.offset(),
+        !access.has(Role::Admin)
     );
     let Paged { items: bundles, page, more } = listing.paged(bundles.fetch_all(&mut *disclosure.tx).await?);
     let reviews = sqlx::query!(

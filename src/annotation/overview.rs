@@ -60,7 +60,9 @@ async fn entries(
            from (
                select b.*, p.title, p.closed, p.id = any ($2) as withheld from bundles b join papers p on p.id = b.paper_id
                where p.project_id = $1 and ($3::uuid is null or b.id = $3) and ($4 in ('', b.state) or $4 = 'closed' and p.closed and b.state = 'open')
-                  and strpos(lower(p.title), lower($5)) > 0
+                  and (strpos(lower(p.title), lower($5)) > 0 or b.id in (
+                     select bundle_id from assignments join users u on u.id = user_id
+                     where project_id = $1 and slot is not null and strpos(lower(u.name), lower($5)) > 0))
                order by p.title, b.id limit $6 offset $7
            ) b order by title, b.id"#,
         access.project.id,

@@ -115,6 +115,8 @@ pub struct Releases {
     pub releases: Paged<ReleaseEntry>,
     /// Final bundles that the next release would add or change.
     pub unreleased: i64,
+    /// Bundles that were final and have been reopened. A release made now would lack them.
+    pub reopened: i64,
     /// Papers that a report keeps out of releases.
     pub held_papers: i64,
     pub withheld_papers: usize,
@@ -138,6 +140,7 @@ pub async fn list(db: &PgPool, access: &Access, listing: &Listing) -> Result<Rel
     let pending = sqlx::query!(
         r#"select count(*) filter (where state = 'final' and h is null and snapshot_id not in (
                       select gold_snapshots($1, (select coalesce(max(id), 0) from releases where project_id = $1)))) as "unreleased!",
+                  count(*) filter (where state <> 'final' and exists (select from snapshots where bundle_id = b.id)) as "reopened!",
                   count(distinct h.paper_id) as "held!"
            from bundles b left join held_papers h using (paper_id) where project_id = $1 and b.paper_id <> all ($2)"#,
         access.project.id,
@@ -148,6 +151,7 @@ pub async fn list(db: &PgPool, access: &Access, listing: &Listing) -> Result<Rel
     Ok(Releases {
         releases,
         unreleased: pending.unreleased,
+        reopened: pending.reopened,
         held_papers: pending.held,
         withheld_papers: withheld.len(),
     })

@@ -45,6 +45,8 @@ pub struct Report {
     pub bundle_id: Uuid,
     pub title: String,
     pub review: String,
+    /// As annotators see it.
+    pub review_number: i64,
     pub origin: String,
     /// The sentence reported, or the whole review.
     pub about: String,
@@ -76,6 +78,7 @@ pub async fn list(db: &PgPool, access: &Access, listing: &Listing) -> Result<Rep
     let reports = sqlx::query_as!(
         Report,
         r#"select r.id, r.kind, v.bundle_id, p.title, v.name as review, v.origin, r.text, r.ruling,
+                  (select count(*) from reviews where bundle_id = v.bundle_id and id <= v.id) as "review_number!",
                   (select string_agg(s.text, ' ' order by s.position) from segments s
                    where s.bundle_id = v.bundle_id and s.review_id = v.id and coalesce(s.id = r.segment_id, not s.archived)) as "about!"
            from reports r join reviews v on v.id = r.review_id join papers p on p.id = v.paper_id

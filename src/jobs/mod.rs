@@ -39,6 +39,22 @@ impl std::fmt::Debug for Tools {
 pub async fn work(db: PgPool, config: Config, stop: CancellationToken) -> anyhow::Result<()> {
     let tools =
         Tools { config: config.clone(), mailer: config.smtp.as_ref().map(Mailer::new).transpose()?.map(Arc::new) };
+    // The queue's worker gives up when it loses the database, which must not take the site down with it.
+    let keep_working = async {
+        while let Err(error) = run_worker(&db, tools.clone(), stop.clone()).await {
+            tracing::error!("The worker stopped, and will start again: {error}");
+            if stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(2))).await.is_none() {
+                break;
+            }
+        }
+    };
+    tokio::select! {
+        () = keep_working => Ok(()),
+        never = remind_hourly(&db, &config), if config.smtp.is_some() => never,
+    }
+}
+
+async fn run_worker(db: &PgPool, tools: Tools, stop: CancellationToken) -> anyhow::Result<()> {
     let mut options = WorkerOptions::default()
         .pg_pool(db.clone())
         .schema(queue::SCHEMA)
@@ -57,11 +73,7 @@ pub async fn work(db: PgPool, config: Config, stop: CancellationToken) -> anyhow
     if tools.mailer.is_some() {
         options = options.define_job::<SendMail>();
     }
-    let worker = options.add_extension(tools).init().await?;
-    tokio::select! {
-        ended = worker.run() => Ok(ended?),
-        never = remind_hourly(&db, &config), if config.smtp.is_some() => never,
-    }
+    Ok(options.add_extension(tools).init().await?.run().await?)
 }
 
 async fn remind_hourly(db: &PgPool, config: &Config) -> anyhow::Result<()> {

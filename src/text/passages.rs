@@ -48,12 +48,14 @@ pub fn split(text: &str) -> Vec<Passage> {
     let mut text = mend_characters(text);
     let words = Words::of(if markdown { "" } else { &text });
     if !markdown {
-        text = free_headings(&words.mend_hyphens(&text));
+        text = free_headings(&mend_breaks(&words.mend_hyphens(&text)));
     }
     let mut passages = Vec::new();
     for block in blocks(&text, markdown, &words) {
         if block.level == 0 {
-            cut(&block.text, &mut passages);
+            // A title in small capitals is no heading, but is broken in the same way.
+            let capitals = !markdown && !block.text.chars().take(20).any(char::is_lowercase);
+            cut(&if capitals { words.mend_capitals(&block.text) } else { block.text }, &mut passages);
         } else {
             passages.push(block);
         }
@@ -164,6 +166,13 @@ fn is_capital(token: &str) -> bool {
 fn is_usual(title: &str) -> bool {
     static USUAL: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i-u)^(?:{})$", USUAL_TITLES.replace(' ', ""))));
     USUAL.is_match(&title.replace(' ', ""))
+}
+
+/// Extraction breaks paragraphs where the font changes. None begins with a comma or a full stop, or ends with a comma.
+fn mend_breaks(text: &str) -> String {
+    static BEFORE_MARK: LazyLock<Regex> = LazyLock::new(|| regex(r" ?\n\s*([,.;])(\s)"));
+    static IN_CLAUSE: LazyLock<Regex> = LazyLock::new(|| regex(r"([a-z]{2}|,) ?\n ?\n\s*([a-z]+ )"));
+    IN_CLAUSE.replace_all(&BEFORE_MARK.replace_all(text, "$1$2"), "$1 $2").into_owned()
 }
 
 /// Gives a line of their own to numbered headings that extraction ran into the text around them.
@@ -427,6 +436,13 @@ mod tests {
 
     fn shown(text: &str) -> Vec<String> {
         split(text).iter().map(|p| format!("{} {} [{}]", p.level, p.text, p.anchors.join(" "))).collect()
+    }
+
+    #[test]
+    fn a_change_of_font_breaks_no_paragraph() {
+        let extracted = "S PARSE P ROBES FOR T ASKS\n\nWe call it\n\n a probe\n\n,\n\n for short\n\n.\n\n Sparse probes suit tasks.";
+        let texts: Vec<String> = split(extracted).into_iter().map(|passage| passage.text).collect();
+        assert_eq!(texts, ["SPARSE PROBES FOR TASKS", "We call it a probe, for short.", "Sparse probes suit tasks."]);
     }
 
     #[test]

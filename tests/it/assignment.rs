@@ -93,6 +93,7 @@ async fn auto_assignment_balances_load_within_quota_groups_and_conflicts() {
         project.admin.post(&project.at("auto-assign"), json!({"per_person": most})).await.ok()
     };
 
+    project.admin.post(&project.at("auto-assign"), json!({"due_on": "2020-01-01"})).await.refused(422, "has passed");
     assert_eq!(assign(Some(1)).await, json!({"assigned": 6, "unfilled": 10}));
     assert_eq!(assign(None).await, json!({"assigned": 8, "unfilled": 2}));
     let mut loads = Vec::new();

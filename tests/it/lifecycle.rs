@@ -61,11 +61,16 @@ async fn the_first_start_makes_the_admin_and_every_crash_is_survived() {
     // A command beside it shares its database, and leaves that running.
     assert_eq!(each(&run(&data, &["user", "list", "--json"]).await.json(), "site_admin"), json!([true]));
 
+    // Keeps the worker polling, so that the crash finds it with a connection in hand.
+    admin.upload("/projects/kept/imports", &[("empty.jsonl", b"")], &[]).await.ok();
     kill(postgres(&data).unwrap(), Signal::SIGKILL).unwrap();
     let first = postgres(&data);
     while postgres(&data) == first || admin.get("/projects").await.status != 200 {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
     }
+    let job = admin.upload("/projects/kept/imports", &[("empty.jsonl", b"")], &[]).await.ok();
+    assert_eq!(admin.finished(&format!("/projects/kept/imports/{}", crate::site::id(&job))).await["status"], "failed");
+
     let mut server = server;
     for with_postgres in [false, true] {
         server.stop(Signal::SIGKILL).await;

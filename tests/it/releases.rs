@@ -25,6 +25,7 @@ async fn a_release_never_changes_and_the_diff_shows_what_the_next_one_does() {
         .refused(409, "has or once had");
     assert_eq!(project.get("stats").await["all"]["error_types"], json!({"Oversight": 1}));
     project.admin.post(&format!("{bundle}/reopen"), json!({"reason": "Too harsh"})).await.ok();
+    assert_eq!(project.get("releases").await["reopened"], 1);
     chair.post(&format!("{bundle}/adjudicator"), json!({})).await.ok();
     let desk = chair.get(&format!("{bundle}/desk")).await.ok();
     assert_eq!(desk["letters"], json!(["Imported"]));

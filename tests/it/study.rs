@@ -36,6 +36,8 @@ async fn agreement_is_measured_before_adjudication_and_the_meeting_groups_disput
     let meeting = ben.person.get(&project.at("disputes")).await.ok();
     assert_eq!(each(&meeting["groups"], "error_type"), json!(["Subjective"]));
     assert_eq!(each(&meeting["groups"][0]["disputes"][0]["labels"], "verdict"), json!(["deficient", "fine"]));
+    project.admin.put(&format!("{bundle}/practice"), json!({"offered": true})).await.ok();
+    assert_eq!(ben.person.get(&project.at("disputes")).await.ok()["groups"], json!([]));
 }
 
 #[tokio::test]
