@@ -4,6 +4,7 @@
  * `data-api="POST /path"` on a form, or on one of its buttons, names the route. Afterwards the page goes to `data-next`,
  * fills in the form's `<template>` with the reply, or else reloads. `data-done` is a message to show then, and
  * `data-confirm` a question to ask first. In `data-next` and `data-done`, `{name}` stands for a field of the reply.
+ * A form marked `data-stay` is one row of many: it keeps its values, and its `<output>` says whether they are saved.
  */
 import { call } from "./api.js";
 
@@ -62,6 +63,27 @@ function showReply(template, reply) {
   template.after(node);
 }
 
+/** @type {(form: HTMLFormElement) => string} */
+const valuesOf = (form) => JSON.stringify(bodyOf(form, null));
+
+/** What the server holds for each form marked `data-stay`. */
+const stored = new Map([...document.forms].filter((form) => "stay" in form.dataset).map((form) => [form, valuesOf(form)]));
+
+/** @type {(form: HTMLFormElement) => boolean} */
+const isEdited = (form) => stored.get(form) !== valuesOf(form);
+
+/** @type {(form: HTMLFormElement, otherwise: string) => void} */
+function showState(form, otherwise) {
+  const output = /** @type {HTMLOutputElement} */ (form.querySelector("output"));
+  const text = isEdited(form) ? "Not saved" : otherwise;
+  output.classList.toggle("edited", isEdited(form));
+  // A screen reader would repeat it at every key.
+  if (output.textContent !== text) output.textContent = text;
+}
+
+for (const form of stored.keys()) form.addEventListener("input", () => showState(form, ""));
+if (stored.size) addEventListener("beforeunload", (event) => [...stored.keys()].some(isEdited) && event.preventDefault());
+
 document.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   const { api, confirm: question, next, done } = { ...form.dataset, ...event.submitter?.dataset };
@@ -72,9 +94,13 @@ document.addEventListener("submit", async (event) => {
   for (const old of document.querySelectorAll("p.outcome")) old.remove();
   form.ariaBusy = "true";
   try {
-    const reply = await call(method, path, method === "DELETE" ? undefined : bodyOf(form, event.submitter));
+    const body = method === "DELETE" ? undefined : bodyOf(form, event.submitter);
+    const reply = await call(method, path, body);
     const template = form.querySelector("template");
-    if (template && !event.submitter?.dataset.api) {
+    if (stored.has(form)) {
+      stored.set(form, JSON.stringify(body));
+      showState(form, "Saved");
+    } else if (template && !event.submitter?.dataset.api) {
       showReply(template, reply);
       form.reset();
     } else {

@@ -8,6 +8,7 @@ import { faultEditor } from "./editor.js";
 import { findEvidence } from "./evidence.js";
 import { finish } from "./finish.js";
 import { listen } from "./keys.js";
+import "./memory.js";
 import { openTab, stepTab } from "./panes.js";
 import { selectedEvidence } from "./paper.js";
 import { byId, current, focusSentence, moveTo, run, sentences } from "./reviews.js";
@@ -58,6 +59,7 @@ export async function startBench(screen, { get, edit, undo, redo }) {
     "extend-up": move(-1, true),
     next: () => next(sentences.filter(({ id, node }) => isOpen(id) || node.matches(".missing"))),
     "next-carried": () => next(sentences.filter(({ node }) => node.matches(".unconfirmed"))),
+    "next-answer": () => next(sentences.filter(({ node }) => node.matches(".answered"))),
     back: () => (document.activeElement === current.node ? moveTo(current) : focusSentence()),
     evidence() {
       $("#evidence").hidden = !$("#evidence").hidden;

@@ -142,6 +142,9 @@ desk.letters.forEach((letter, i) => {
 
 async function showHistory() {
   const { id, node } = current;
+  // `drain` does not wait for a request that is already under way.
+  await outbox.drain();
+  while (outbox.link === "online" && outbox.changes.length > outbox.stuck.length) await new Promise((resolve) => setTimeout(resolve, 50));
   /** @type {(Entry & {who: string, version: number})[]} */
   const versions = await request("GET", `${bundlePath}/segments/${id}/history`);
   $("#history blockquote").textContent = node.textContent;

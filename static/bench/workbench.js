@@ -131,7 +131,10 @@ $("[data-command=reopen]").hidden = !work.can_reopen;
 work.flagged_reviews.forEach(showFlag);
 for (const { segment, question, answer } of work.answers) {
   byId.get(segment)?.node.after(el("div", "aside plain", el("b", "", "You asked: "), question, el("b", "", "\nThe lead: "), answer));
+  byId.get(segment)?.node.classList.add("answered");
 }
+$("#answers").hidden = !$(".answered");
+$("#answers b").textContent = count(work.answers.length, "question");
 if (work.feedback) (await import("./feedback.js")).showFeedback(work.feedback, get);
 
 await startBench(

@@ -14,6 +14,31 @@ async function open(t, section) {
   return { slug, page: await site.open(t, await site.admin(), `/projects/${slug}/${section}`) };
 }
 
+async function saveRow(row) {
+  await click(row, "Save");
+  await row.getByText("Saved", { exact: true }).waitFor();
+}
+
+test("saving a row keeps the edits in the others, and leaving them unsaved asks first", async (t) => {
+  const { page } = await open(t, "settings");
+  const [first, second] = [0, 1].map((i) => page.locator("[data-stay]").nth(i));
+  await first.getByLabel("Definition").fill("The first, reworded.");
+  await second.getByLabel("Definition").fill("The second, reworded.");
+  await saveRow(first);
+  assert.equal(await second.getByLabel("Definition").inputValue(), "The second, reworded.");
+  assert.equal(await second.locator("output").textContent(), "Not saved");
+  await site.checkAccessibility(page);
+
+  const asked = [];
+  page.on("dialog", (dialog) => asked.push(dialog.type()) && dialog.dismiss());
+  await Promise.all([page.waitForEvent("dialog"), page.evaluate(() => location.reload())]);
+  await saveRow(second);
+  await page.reload();
+  assert.deepEqual(asked, ["beforeunload"]);
+  assert.equal(await first.getByLabel("Definition").inputValue(), "The first, reworded.");
+  assert.equal(await second.getByLabel("Definition").inputValue(), "The second, reworded.");
+});
+
 test("edited guidelines and error types reach the workbench", async (t) => {
   const { admin, slug, annotators } = await site.study({ reviews: [["One remark."]] });
   const page = await site.open(t, admin, `/projects/${slug}/guidelines`);
@@ -28,7 +53,7 @@ test("edited guidelines and error types reach the workbench", async (t) => {
   await send(page, "Add");
   const neglect = page.locator('form:has([value="Neglect"])');
   await neglect.getByLabel("Retired").check();
-  await send(page, "Save", neglect);
+  await saveRow(neglect);
 
   const bench = await site.open(t, annotators[0], `/assignments/${annotators[0].assignmentId}`);
   assert.equal(await bench.textContent("#guidelines strong"), "fair");
@@ -58,7 +83,7 @@ test("a member's roles change, and a password link lets them in", async (t) => {
   await page.reload();
   const row = page.locator("form", { hasText: "Grace" });
   await row.getByLabel("Researcher").check();
-  await send(page, "Save", row);
+  await saveRow(row);
   await follow(page, "Accounts");
   await click(row, "Password link");
   const theirs = await site.open(t, null, await row.locator(".outcome pre").textContent());

@@ -115,12 +115,11 @@ test("an agreed label can be overruled, and the history shows every step", async
   const { page, press, decisions } = await open(t);
   await press("j", "f", "m");
   await page.keyboard.type("Both misread it.");
-  await press("Enter");
-  assert.equal((await decisions())[2].verdict, "fine");
-  await press("h");
+  await press("Enter", "h");
   await page.waitForSelector("#history[open]");
   const history = await page.textContent("#history tbody");
   for (const words of ["Wrong.", "Mistaken.", "Adjudicator", "Both misread it."]) assert.ok(history.includes(words), words);
+  assert.equal((await decisions())[2].verdict, "fine");
   await site.checkAccessibility(page);
   await press("Escape", "x");
   assert.equal((await decisions())[2]?.verdict ?? null, null);

@@ -101,6 +101,28 @@ test("a question reaches the lead, and the answer appears under its sentence", a
   await page.getByText("1 answer from the lead").waitFor();
   await follow(page, "Start");
   assert.match(await text(page, ".aside"), /You asked: Does a <b>weak<\/b> baseline count\? The lead: Yes, it does\./);
+  await choose(page, REVIEW[0]);
+  assert.match(await text(page, "#answers"), /The lead has answered 1 question/);
+  await click(page, "Go to the next answer");
+  assert.equal(await text(page, ".sentence[aria-current]"), REVIEW[1]);
+  await site.checkAccessibility(page);
+});
+
+test("new guidelines are announced once", async (t) => {
+  const { annotators, admin, slug } = await site.study({ reviews: [REVIEW] });
+  const page = await workbench(t, annotators[0]);
+  async function announced() {
+    await page.reload();
+    await saved(page);
+    return page.isVisible("#new-guidelines");
+  }
+  assert.equal(await announced(), false);
+  await admin.api("PUT", `/projects/${slug}/guidelines`, { version: 1, text: "Be fair." });
+  assert.equal(await announced(), true);
+  await site.checkAccessibility(page);
+  await click(page, "Open the guidelines");
+  assert.deepEqual([await page.getByText("Be fair.").isVisible(), await page.isVisible("#new-guidelines")], [true, false]);
+  assert.equal(await announced(), false);
 });
 
 test("a review flagged as machine-written holds its paper back until the flag is dismissed", async (t) => {
@@ -215,5 +237,5 @@ test("text that was never sent can be copied after its assignment is withdrawn",
   await site.checkAccessibility(page);
   page.once("dialog", (dialog) => dialog.accept());
   await click(page, "Discard");
-  assert.deepEqual(await page.evaluate(() => Object.keys(localStorage)), []);
+  assert.deepEqual(await page.evaluate(() => Object.keys(localStorage).filter((key) => key.includes("outbox"))), []);
 });

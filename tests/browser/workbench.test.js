@@ -191,6 +191,19 @@ test("a question, private notes and the place are there after a reload", async (
   assert.equal(await page.inputValue("#notes"), "Check the appendix.");
 });
 
+test("the paper reopens at the same passage, whatever the width", async (t) => {
+  const { page } = await open(t);
+  const passage = page.getByText("Filler paragraph 12 ");
+  await passage.evaluate((node) => new Promise((resolve) => {
+    node.parentElement.addEventListener("scroll", resolve);
+    node.parentElement.scrollTop = node.offsetTop;
+  }));
+  await page.setViewportSize({ width: 900, height: 720 });
+  await page.reload();
+  const gap = await passage.evaluate((node) => node.offsetTop - node.parentElement.scrollTop);
+  assert.ok(Math.abs(gap) < 30, `${gap} px from the top`);
+});
+
 test("a review can be flagged and a bad split reported", async (t) => {
   const { page, press, type, work } = await open(t);
   await press(".", "Enter");

@@ -1,6 +1,6 @@
 //! The pages on which an admin runs a study.
 
-use super::charts::{median, minutes_histogram};
+use super::charts::{lowest_first, median, minutes_histogram, shade};
 use super::prelude::*;
 use crate::accounts::Role;
 use crate::accounts::members::{self, Member};
@@ -14,11 +14,18 @@ use crate::annotation::work_report::{self, Period, PersonWork};
 
 pub async fn dashboard(app: State<App>, frame: Frame) -> Page {
     let dashboard = dashboard::view(&app.db, &frame.access).await?;
+    let mut agreement = agreement::measure(&app.db, &frame.access).await?;
+    for measures in [&mut agreement.verdict, &mut agreement.error_type] {
+        measures.pairs.sort_by(|a, b| lowest_first(a.kappa, b.kappa));
+    }
+    agreement.upheld.sort_by(|a, b| lowest_first(a.share, b.share));
     page!("dashboard.html",
-        agreement: TeamAgreement = agreement::measure(&app.db, &frame.access).await?,
+        // The first cell, where both said fine, dwarfs the rest.
+        largest_cell: u64 = agreement.confusion.iter().flatten().skip(1).copied().max().unwrap_or(0),
+        agreement: TeamAgreement = agreement,
         bundles: i64 = dashboard.stages.iter().map(|stage| stage.bundles).sum(),
         times: Vec<(&'static str, f64)> = minutes_histogram(&dashboard.active_minutes),
-        median: Option<f64> = median(&dashboard.active_minutes),
+        median: Option<i64> = median(&dashboard.active_minutes).map(|minutes| minutes.round() as i64),
         sends_mail: bool = app.config.smtp.is_some(),
         dashboard: Dashboard = dashboard,
         frame: Frame = frame,

@@ -13,6 +13,9 @@ use crate::corpus::guidelines::{self, Guidelines, Version};
 use crate::corpus::taxonomy::{self, ErrorType};
 use crate::corpus::terms::{self, Terms};
 
+/// The most disputes that the meeting page shows without folding them.
+const FEW_DISPUTES: usize = 10;
+
 /// Leads to the first page of the caller's menu.
 pub async fn front(frame: Frame) -> Redirect {
     Redirect::to(&format!("{}/{}", frame.base(), frame.menu()[0].1[0].0))
@@ -51,5 +54,10 @@ pub async fn guidelines(app: State<App>, frame: Frame, Query(wanted): Query<Vers
 }
 
 pub async fn meeting(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
-    page!("meeting.html", meeting: Meeting = meeting::disputes(&app.db, &frame.access, &listing).await?, frame: Frame = frame)
+    let meeting = meeting::disputes(&app.db, &frame.access, &listing).await?;
+    page!("meeting.html",
+        unfolded: bool = meeting.groups.iter().map(|group| group.disputes.len()).sum::<usize>() <= FEW_DISPUTES,
+        meeting: Meeting = meeting,
+        frame: Frame = frame,
+    )
 }
