@@ -4,6 +4,7 @@ pub mod archives;
 pub mod banners;
 pub mod keys;
 pub mod markdown;
+mod mending;
 pub mod passages;
 pub mod pdf;
 pub mod pdf_process;

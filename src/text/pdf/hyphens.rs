@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::text::passages::Words;
+use crate::text::mending::Words;
 
 pub struct Hyphens {
     words: Words,

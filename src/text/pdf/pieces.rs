@@ -9,7 +9,7 @@ use super::fonts::UNKNOWN;
 use super::glyphs::{Drawing, Glyph, Reader};
 use super::median;
 use crate::error::Result;
-use crate::text::passages::mend_characters;
+use crate::text::mending::mend_characters;
 
 /// Gaps, as shares of the type size: the least between words, and the least between columns.
 const WORD_GAP: f32 = 0.14;
