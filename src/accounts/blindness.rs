@@ -20,6 +20,11 @@ pub async fn withheld(db: impl PgExecutor<'_>, access: &Access) -> Result<Vec<Uu
     .await?)
 }
 
+/// For what cannot be shown or done in part. To show labels, use a `Disclosure` instead.
+pub async fn require_open(db: impl PgExecutor<'_>, access: &Access, paper: Uuid) -> Result<()> {
+    if withheld(db, access).await?.contains(&paper) { Err(refusal()) } else { Ok(()) }
+}
+
 pub fn refusal() -> Error {
     Error::forbidden(
         "This touches a paper that you are labelling or adjudicating. It is withheld from you until that work is final.",

@@ -189,9 +189,7 @@ pub async fn reopen(db: &PgPool, access: &Access, bundle: Uuid, reopening: &Reop
     if !own {
         access.require(Role::Admin)?;
     }
-    if blindness::withheld(&mut *tx, access).await?.contains(&bundle.paper_id) {
-        return Err(blindness::refusal());
-    }
+    blindness::require_open(&mut *tx, access, bundle.paper_id).await?;
     if bundle.state != "final" {
         return Err(Error::conflict("This bundle is not final."));
     }

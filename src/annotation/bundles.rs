@@ -17,7 +17,6 @@ use crate::error::{Error, Result};
 pub struct Bundle {
     pub id: Uuid,
     pub paper_id: Uuid,
-    pub slots: i16,
     pub state: String,
     /// Adjudication has started.
     pub locked: bool,
@@ -27,7 +26,7 @@ pub struct Bundle {
 pub async fn lock(tx: &mut PgConnection, access: &Access, id: Uuid) -> Result<Bundle> {
     let bundle = sqlx::query_as!(
         Bundle,
-        "select id, paper_id, slots, state, locked, adjudicator_id from bundles where id = $1 and project_id = $2 for no key update",
+        "select id, paper_id, state, locked, adjudicator_id from bundles where id = $1 and project_id = $2 for no key update",
         id,
         access.project.id
     );

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::releases;
 use super::snapshots::{self, FrozenReview, FrozenSegment, Snapshot, Source};
 use crate::accounts::{Access, Role, audit};
-use crate::corpus::documents::{Paper, Review, Segment};
+use crate::corpus::documents::{Paper, REVIEW_VERSION, Review, Segment};
 use crate::corpus::review_table::Column;
 use crate::corpus::sources::{Found, Sources};
 use crate::corpus::store::{Added, Incoming, IncomingReview, NewBundle, Store};
@@ -134,7 +134,7 @@ impl Quirks {
             review
                 .details
                 .fields
-                .get("version")
+                .get(REVIEW_VERSION)
                 .is_some_and(|version| version == "after_rebuttal" || version == "unknown")
         };
         let found = [

@@ -27,7 +27,7 @@ pub struct Segmentation {
 
 async fn require_open(db: &mut PgConnection, access: &Access, paper: Uuid) -> Result<()> {
     access.require(Role::Admin)?;
-    if blindness::withheld(db, access).await?.contains(&paper) { Err(blindness::refusal()) } else { Ok(()) }
+    blindness::require_open(db, access, paper).await
 }
 
 pub async fn view(db: &PgPool, access: &Access, bundle: Uuid) -> Result<Segmentation> {

@@ -111,6 +111,11 @@ pub struct Segment {
     pub gold: Option<Gold>,
 }
 
+/// A review's field that says whether its text is from before the rebuttal.
+pub const REVIEW_VERSION: &str = "version";
+/// A paper's field with the authors' replies that answer no single review.
+pub const GENERAL_RESPONSES: &str = "general_responses";
+
 /// How the names of an exported table's columns of annotators' labels begin. An import keeps them as fields.
 pub const ANNOTATOR_COLUMNS: &str = "annotator_";
 

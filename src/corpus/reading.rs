@@ -7,7 +7,7 @@ use sqlx::{PgExecutor, PgPool, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::documents::{PaperDetails, ReviewDetails};
+use super::documents::{GENERAL_RESPONSES, PaperDetails, ReviewDetails};
 use crate::db::column;
 use crate::error::{Error, Result};
 use crate::text::{banners, excerpt, markdown, passages};
@@ -102,7 +102,7 @@ pub(super) async fn prepare(db: &PgPool, bundle: Uuid) -> Result<()> {
 
     let PaperDetails { meta_review, fields, .. } = paper.details.0;
     let to_all = fields
-        .get("general_responses")
+        .get(GENERAL_RESPONSES)
         .and_then(|list| list.as_array())
         .into_iter()
         .flatten()

@@ -189,9 +189,6 @@ pub async fn original_pdf(db: &PgPool, access: &Access, bundle: Uuid) -> Result<
     let file =
         sqlx::query!("select paper_id, original from paper_files join bundles using (paper_id) where id = $1", bundle);
     let file = file.fetch_optional(db).await?.ok_or_else(|| Error::not_found("PDF"))?;
-    if blindness::withheld(db, access).await?.contains(&file.paper_id) {
-        Err(blindness::refusal())
-    } else {
-        Ok(file.original)
-    }
+    blindness::require_open(db, access, file.paper_id).await?;
+    Ok(file.original)
 }

@@ -200,6 +200,12 @@ pub struct Run {
     pub score: Option<Json<Score>>,
 }
 
+impl Run {
+    pub fn under_way(&self) -> bool {
+        self.status == "queued" || self.status == "running"
+    }
+}
+
 pub async fn list(db: &PgPool, access: &Access, listing: &Listing) -> Result<Paged<Run>> {
     Ok(listing.paged(select(db, access, None, listing).await?))
 }

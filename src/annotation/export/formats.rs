@@ -10,7 +10,9 @@ use super::papers::{ExportedPaper, ExportedReview, ExportedSegment};
 use super::{About, Format};
 use crate::annotation::judgement::Verdict;
 use crate::annotation::snapshots::{FrozenLabel, Source};
-use crate::corpus::documents::{ANNOTATOR_COLUMNS, Paper, PaperDetails, Review, ReviewDetails, Segment};
+use crate::corpus::documents::{
+    ANNOTATOR_COLUMNS, GENERAL_RESPONSES, Paper, PaperDetails, REVIEW_VERSION, Review, ReviewDetails, Segment,
+};
 use crate::corpus::review_table::Layout;
 use crate::corpus::reviewcritique::Written;
 use crate::corpus::submissions::VERSION;
@@ -46,7 +48,7 @@ pub fn sink<'a>(format: Format, about: &'a About, mut out: Out) -> Result<Box<dy
 fn document(paper: &ExportedPaper, about: &About, more: impl Fn(&ExportedSegment, &mut Object)) -> Paper {
     // Other fields can be annotations, names or confidential comments, and a test set goes to outsiders.
     let fields = |fields: &Object| -> Object {
-        let public = |key: &str| [VERSION, "version", "general_responses", "licence"].contains(&key);
+        let public = |key: &str| [VERSION, REVIEW_VERSION, GENERAL_RESPONSES, "licence"].contains(&key);
         fields
             .iter()
             .filter(|(key, _)| about.labels || public(key))
@@ -141,7 +143,7 @@ impl Sink for Lines<'_> {
                     submission_version: paper.details.fields.get(VERSION),
                     review: &review.name,
                     origin: &review.origin,
-                    review_version: review.details.fields.get("version"),
+                    review_version: review.details.fields.get(REVIEW_VERSION),
                     segment: position,
                     text: &segment.text,
                     section: &segment.section,

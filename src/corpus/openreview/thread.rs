@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::form::Form;
 use super::history::{self, Histories, Revision};
 use super::notes::{Kind, Note, text, texts};
-use crate::corpus::documents::{Paper, PaperDetails, Review, ReviewDetails, Segment};
+use crate::corpus::documents::{
+    GENERAL_RESPONSES, Paper, PaperDetails, REVIEW_VERSION, Review, ReviewDetails, Segment,
+};
 use crate::corpus::origins::HUMAN;
 use crate::error::{Error, Result, required};
 use crate::text::records::Object;
@@ -113,7 +115,7 @@ impl Thread {
             ("venue", json!(invitations.first().and_then(|invitation| invitation.split("/-/").next()))),
             ("keywords", json!(texts(content, "keywords"))),
             ("licence", json!(licence)),
-            ("general_responses", json!(general.filter_map(|(note, _)| prose(note)).collect::<Vec<_>>())),
+            (GENERAL_RESPONSES, json!(general.filter_map(|(note, _)| prose(note)).collect::<Vec<_>>())),
         ]);
         let meta_review = |kind| self.of_kind(kind).filter_map(prose).last();
         let details = PaperDetails {
@@ -139,7 +141,7 @@ impl Thread {
                 .filter_map(|(answer, _)| prose(answer))
                 .collect(),
             fields: filled([
-                ("version", json!(version)),
+                (REVIEW_VERSION, json!(version)),
                 ("openreview_id", json!(note.id)),
                 ("licence", json!(note.licence)),
                 ("other_fields", rest.into()),

@@ -63,7 +63,7 @@ pub async fn stats(app: State<App>, frame: Frame, Query(choice): Query<StatsChoi
 pub async fn runs(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
     let runs = runs::list(&app.db, &frame.access, &listing).await?;
     page!("runs.html",
-        busy: bool = runs.items.iter().any(|run| run.status == "queued" || run.status == "running"),
+        busy: bool = runs.items.iter().any(Run::under_way),
         runs: Paged<Run> = runs,
         numbers: Vec<i32> = releases::numbers(&app.db, &frame.access).await?,
         frame: Frame = frame,
