@@ -1,0 +1,1 @@
+//! Vectorised CPU kernels. They are a crate of their own so that test builds optimise them.
