@@ -1,5 +1,6 @@
 //! Settings that come from the environment.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -13,6 +14,8 @@ pub struct Config {
     pub url: String,
     pub smtp: Option<Smtp>,
     pub openreview: OpenReview,
+    /// The environment, for the keys and hosts of models and indexes.
+    pub variables: HashMap<String, String>,
     /// This program, which reads each PDF in a process of its own.
     pub program: PathBuf,
 }
@@ -56,7 +59,13 @@ impl Config {
             hosts: variable("OPENREVIEW_API_V1").zip(variable("OPENREVIEW_API_V2")),
         };
         let (database_url, url) = (variable("DATABASE_URL"), url.trim_end_matches('/').into());
-        Ok(Self { database_url, data_folder, url, smtp, openreview, program: std::env::current_exe()? })
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let variables = names.filter_map(|name| variable(&name).map(|value| (name, value))).collect();
+        Ok(Self { database_url, data_folder, url, smtp, openreview, variables, program: std::env::current_exe()? })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(|value| value.trim())
     }
 }
 

@@ -14,12 +14,16 @@ pub mod annotation;
 pub mod accounts;
 pub mod corpus;
 
+pub mod encoders;
+pub mod llm;
 pub mod metrics;
+pub mod scholar;
 pub mod text;
 
 pub mod config;
 pub mod db;
 pub mod error;
+pub mod outside;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

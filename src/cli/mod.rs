@@ -4,6 +4,7 @@ mod data;
 mod import;
 mod metric;
 mod output;
+mod refs;
 mod segment;
 mod serve;
 mod site;
@@ -58,6 +59,9 @@ enum Command {
     /// Compute a metric from a file. Needs no database.
     #[command(subcommand)]
     Metric(metric::Metric),
+    /// Check references against an index of real works.
+    #[command(subcommand)]
+    Refs(refs::Refs),
     /// Manage accounts.
     #[command(subcommand)]
     User(user::UserCommand),
@@ -104,7 +108,8 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Restore { file } => with_database(async |db, _| site::restore(db, &file, out).await).await,
         Command::Segment { file } => segment::run(&file, out),
         Command::ReadPdf => pdf_process::serve(),
-        Command::Metric(command) => command.run(out),
+        Command::Metric(command) => tokio::task::spawn_blocking(move || command.run(out)).await?,
+        Command::Refs(command) => with_database(async |db, config| command.run(db, config, out).await).await,
         Command::User(command) => with_database(async |db, config| command.run(db, config, out).await).await,
     }
 }

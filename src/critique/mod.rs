@@ -2,5 +2,7 @@
 
 pub mod leaderboard;
 pub mod predictions;
+pub mod replies;
+pub mod review_form;
 pub mod runs;
 pub mod scoring;

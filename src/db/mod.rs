@@ -2,6 +2,7 @@
 
 pub mod backup;
 mod binaries;
+pub mod limits;
 pub mod paging;
 pub mod private;
 pub mod queue;

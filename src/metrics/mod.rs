@@ -3,6 +3,7 @@
 pub mod agreement;
 pub mod bootstrap;
 pub mod detection;
+pub mod itf_idf;
 pub mod rouge;
 
 /// A share, which is undefined when there is nothing to take it of.

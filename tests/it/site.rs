@@ -41,6 +41,7 @@ impl Site {
             url: String::new(),
             smtp: None,
             openreview: Default::default(),
+            variables: Default::default(),
             program: PROGRAM.into(),
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -121,6 +122,10 @@ pub fn program(data: &std::path::Path) -> tokio::process::Command {
     command
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .envs(
+            std::env::vars()
+                .filter(|(name, _)| name == "HOME" || ["HF_", "SSL_"].iter().any(|start| name.starts_with(start))),
+        )
         .env("SECONDREAD_DATA", data)
         .kill_on_drop(true);
     command
@@ -167,8 +172,7 @@ pub struct Person {
 
 impl Person {
     pub fn signed_out(url: &str) -> Self {
-        #[expect(deprecated, reason = "ring is the provider that the crate is built with")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        secondread::outside::prepare_tls();
         let http = reqwest::Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
         Self { id: 0, name: "signed out".into(), token: None, url: url.into(), http: http.build().unwrap() }
     }

@@ -98,21 +98,13 @@ pub struct Http {
 
 struct Reply {
     status: StatusCode,
-    retry_after: Option<String>,
+    retry_after: Option<Duration>,
     body: Vec<u8>,
 }
 
 impl Http {
     pub fn new(endpoints: Endpoints, login: Option<Login>) -> Result<Self> {
-        // An error only means that a provider is installed already.
-        #[allow(deprecated, reason = "ring is the provider that the crate is built with")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("secondread/", env!("CARGO_PKG_VERSION")))
-            // A redirect could carry the password to another host.
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .map_err(anyhow::Error::from)?;
+        let client = crate::outside::client()?;
         Ok(Self { client, endpoints, login, limits: Limits::default(), tokens: Default::default() })
     }
 
@@ -238,7 +230,7 @@ impl Http {
 /// None if the reply is too large.
 async fn receive(request: RequestBuilder, most_bytes: usize) -> reqwest::Result<Option<Reply>> {
     let mut response = request.send().await?;
-    let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok()).map(str::to_owned);
+    let retry_after = crate::outside::retry_after(response.headers());
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > most_bytes {
@@ -263,13 +255,9 @@ impl Reply {
 
     /// How long the service asks to be left alone.
     fn wait(&self) -> Option<Duration> {
-        let header = self.retry_after.as_deref().unwrap_or_default();
-        if let Ok(seconds) = header.parse() {
-            return Some(Duration::from_secs(seconds));
-        }
         let body = Value::from(self.json());
         let reset = || DateTime::parse_from_rfc3339(body["details"]["resetTime"].as_str()?).ok();
-        (DateTime::parse_from_rfc2822(header).ok().or_else(reset)?.to_utc() - Utc::now()).to_std().ok()
+        self.retry_after.or_else(|| (reset()?.to_utc() - Utc::now()).to_std().ok())
     }
 }
 

@@ -2,10 +2,13 @@
 
 mod accounts;
 mod adjudication;
+mod analysis;
 mod gold;
 mod imports;
 mod labelling;
+mod literature;
 mod projects;
+mod references;
 mod runs;
 mod study;
 
@@ -43,6 +46,9 @@ fn parts() -> OpenApiRouter<App> {
         study::routes,
         gold::routes,
         runs::routes,
+        analysis::routes,
+        literature::routes,
+        references::routes,
     ];
     groups
         .into_iter()

@@ -1,8 +1,11 @@
 //! The pages. Each is an askama template over the same result that its API route returns.
 
 mod accounts;
+mod analysis;
 mod charts;
 mod gold;
+mod literature;
+mod references;
 mod setup;
 mod study;
 mod work;
@@ -19,8 +22,10 @@ use super::{App, assets};
 use crate::accounts::{Access, Role, User};
 use crate::error::{Error, Result};
 
-pub fn routes() -> Vec<(&'static str, MethodRouter<App>)> {
-    vec![
+type Routes = Vec<(&'static str, MethodRouter<App>)>;
+
+pub fn routes() -> Routes {
+    let core = vec![
         ("/static/{*file}", get(assets::file)),
         ("/", get(accounts::home)),
         ("/sign-in", get(accounts::sign_in)),
@@ -52,7 +57,8 @@ pub fn routes() -> Vec<(&'static str, MethodRouter<App>)> {
         ("/projects/{project}/stats", get(gold::stats)),
         ("/projects/{project}/runs", get(gold::runs)),
         ("/projects/{project}/leaderboard", get(gold::leaderboard)),
-    ]
+    ];
+    [core, analysis::routes(), literature::routes(), references::routes()].concat()
 }
 
 type Page = Result<Html<String>>;

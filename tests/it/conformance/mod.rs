@@ -1,8 +1,10 @@
 //! Checks against real public data, which is not part of this repository. `cargo test -- --ignored` runs them.
 
 mod agreement;
+mod encoders;
 mod openreview;
 mod pdfs;
+mod references;
 mod reviewcritique;
 mod sentences;
 mod tables;
@@ -25,10 +27,16 @@ fn expected(name: &str) -> Value {
 /// Every number of `expected` is in `found`, to 1e-6.
 #[track_caller]
 fn assert_close(found: &Value, expected: &Value) {
+    assert_within(found, expected, 1e-6);
+}
+
+#[track_caller]
+fn assert_within(found: &Value, expected: &Value, most: f64) {
     match expected {
-        Value::Object(fields) => fields.iter().for_each(|(name, value)| assert_close(&found[name], value)),
+        Value::Object(fields) => fields.iter().for_each(|(name, value)| assert_within(&found[name], value, most)),
+        Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| assert_within(&found[at], item, most)),
         _ => assert!(
-            found.as_f64().is_some_and(|found| (found - expected.as_f64().unwrap()).abs() <= 1e-6),
+            found.as_f64().is_some_and(|found| (found - expected.as_f64().unwrap()).abs() <= most),
             "{found} is not {expected}"
         ),
     }

@@ -1,0 +1,1 @@
+//! Reading a review that a model wrote.

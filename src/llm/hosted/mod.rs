@@ -1,0 +1,1 @@
+//! Clients of the OpenAI, Anthropic and Gemini APIs.

@@ -1,0 +1,1 @@
+//! Reading references and checking them against scholarly indexes. No web and no project tables.

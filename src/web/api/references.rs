@@ -1,0 +1,5 @@
+use super::prelude::*;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+}
