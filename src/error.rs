@@ -22,6 +22,9 @@ pub enum Error {
     TooLarge(String),
     #[error("Too many attempts. Try again in {} minutes.", seconds.div_ceil(60))]
     Throttled { seconds: u64 },
+    /// A run stops for now. With `resume_in`, it goes on by itself.
+    #[error("{message}")]
+    Paused { message: String, resume_in: Option<std::time::Duration> },
     #[error("The database is not available: {0}")]
     Unavailable(sqlx::Error),
     #[error("{0:#}")]
@@ -86,6 +89,7 @@ impl From<sqlx::Error> for Error {
             }
             ("weekly_quota_range", _) => Self::invalid("The weekly quota is 1 to 1,000 papers, or empty for none."),
             ("days_to_label_range", _) => Self::invalid("The time to label is 1 to 365 days, or empty for no limit."),
+            ("daily_submissions_range", _) => Self::invalid("The daily limit is 1 to 1,000 runs, or empty for none."),
             ("pool_known", _) => Self::invalid("The group is \"any\", \"human\" or \"generated\"."),
             ("slot_in_range", _) => Self::conflict("More annotators than that are assigned. Withdraw one first."),
             ("segment_known", _) => Self::invalid("A change names a segment that is not in this bundle."),

@@ -14,7 +14,7 @@ pub async fn record(db: impl PgExecutor<'_>, access: &Access, paper: Option<Uuid
     write(db, Some(access.project.id), access.user.as_ref(), paper, action).await
 }
 
-pub(super) async fn record_for_site(db: impl PgExecutor<'_>, actor: Option<&User>, action: &str) -> Result<()> {
+pub async fn record_for_site(db: impl PgExecutor<'_>, actor: Option<&User>, action: &str) -> Result<()> {
     write(db, None, actor, None, action).await
 }
 

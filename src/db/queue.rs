@@ -1,5 +1,7 @@
 //! Adding jobs to the queue. `jobs` runs them.
 
+use std::time::Duration;
+
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -17,11 +19,21 @@ pub struct Attempt {
 
 /// Call it in the transaction that causes the job, so that both happen or neither does.
 pub async fn enqueue(tx: &mut PgConnection, task: &str, payload: impl serde::Serialize) -> Result<()> {
+    enqueue_in(tx, task, payload, Duration::ZERO).await
+}
+
+pub async fn enqueue_in(
+    tx: &mut PgConnection,
+    task: &str,
+    payload: impl serde::Serialize,
+    wait: Duration,
+) -> Result<()> {
     // Unchecked, as the queue's schema is not among our migrations.
-    sqlx::query("select from graphile_worker.add_job($1, $2::json, max_attempts => $3)")
+    sqlx::query("select from graphile_worker.add_job($1, $2::json, max_attempts => $3, run_at => now() + make_interval(secs => $4))")
         .bind(task)
         .bind(json!(payload))
         .bind(MOST_ATTEMPTS)
+        .bind(wait.as_secs_f64())
         .execute(tx)
         .await?;
     Ok(())

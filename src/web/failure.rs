@@ -35,7 +35,7 @@ impl IntoResponse for Error {
             Self::Unauthorized(_) => (StatusCode::UNAUTHORIZED, "unauthorized", None),
             Self::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden", None),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found", None),
-            Self::Conflict(_) => (StatusCode::CONFLICT, "conflict", None),
+            Self::Conflict(_) | Self::Paused { .. } => (StatusCode::CONFLICT, "conflict", None),
             Self::Invalid { details, .. } => (StatusCode::UNPROCESSABLE_ENTITY, "invalid", details),
             Self::Incomplete { details, .. } => (StatusCode::UNPROCESSABLE_ENTITY, "incomplete", Some(details)),
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large", None),
