@@ -1,0 +1,207 @@
+//! Finds the fields in a plain citation. Every common style has the authors first, then the title, then the source.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::authors::{self, is_initials, is_particle};
+use super::markup::plain;
+use super::{Reference, numbers};
+
+/// No citation is longer, even with hundreds of authors.
+pub const LONGEST: usize = 20_000;
+
+const FAMILY: &str =
+    r"(?:(?:d[aeiou]|de[lnr]|della|[dl]['’]|dos|el|al|l[ae]|te[nr]|v[ao]n|St\.)[ -]?)*\p{Lu}[\p{L}\p{M}'’´¨-]+";
+const DOTTED: &str = r"\p{Lu}(?:-\p{L})?\.(?:[ -]?\p{Lu}\.|-\p{Ll}\.)*";
+const BETWEEN: &str = r"(?:,? (?:and|&) |,? (?:…|\. ?\. ?\.) ?|[,;] )";
+const YEAR: &str = r"(?:1[6-9]|20)[0-9]{2}";
+const PAGES: &str = r"[A-Za-z]{0,4}[0-9]+(?: ?[-‐‑–—−] ?[A-Za-z]{0,4}[0-9]+)?";
+
+/// A citation, cut after its authors and after the year that some styles put there.
+pub struct Opening<'a> {
+    pub authors: &'a str,
+    pub year: Option<&'a str>,
+    pub rest: &'a str,
+    /// Whether the names have initials, which little else looks like.
+    pub has_initials: bool,
+}
+
+pub fn parse(text: &str) -> Reference {
+    static LINK: LazyLock<Regex> = pattern!(
+        r"(?i)(?:(?:retrieved from|available(?: at| from)?|url):? )?(?:https?://\S+|(?:doi:? ?)?10\.[0-9]{4,9}/\S+)|PMC?ID:? ?\S+|\[(?:online|internet|crossref|pubmed|google scholar|[a-z])\]"
+    );
+    let text: String = text.chars().take(LONGEST).collect();
+    let doi = numbers::doi(&text);
+    let text = plain(&text.replace("``", "“").replace("''", "”"));
+    let text = LINK.replace_all(unlabelled(&text), "");
+    let text = without_emphasis(&text);
+    let opening = opening(text.trim());
+    let (title, source) = title(opening.rest, opening.year.is_none() && text[opening.authors.len()..].starts_with(','));
+    let (authors, et_al) = authors::split(opening.authors);
+    let source = self::source(source);
+    let year = opening.year.and_then(numbers::year).or(source.year);
+    Reference { title: Some(title.into()), authors, et_al, year, doi, ..source }
+}
+
+/// Without a leading "[12]", "12." or bullet.
+pub fn unlabelled(text: &str) -> &str {
+    static LABEL: LazyLock<Regex> = pattern!(r"^\s*(?:\[[\w+. -]{1,20}\]|\(?[0-9]{1,3}[.)](?:\s|$)|[-*•]\s)\s*");
+    LABEL.find(text).map_or(text, |label| &text[label.end()..])
+}
+
+/// Chat replies set journals in Markdown's italics.
+fn without_emphasis(text: &str) -> String {
+    static EMPHASIS: LazyLock<Regex> = pattern!(r"(^|[ (])\*{1,2}([^* ][^*]*)\*{1,2}");
+    EMPHASIS.replace_all(text, "$1$2").into_owned()
+}
+
+pub fn opening(text: &str) -> Opening<'_> {
+    // "Smith, J. A.", "J. A. Smith" and "Smith JA".
+    static WITH_INITIALS: LazyLock<Regex> = pattern!({
+        let family = format!("{FAMILY}(?: {FAMILY}){{0,2}}");
+        let list = |name: String| format!("{name}(?:{BETWEEN}{name})*(?:[,;]? et\\.? al\\.?)?");
+        let inverted = list(format!(r"{family}, {DOTTED}(?:,? Jr\.)?"));
+        let natural = list(format!(r"{DOTTED} ?{family}(?:,? Jr\.)?"));
+        let bare = list(format!(r"{family} \p{{Lu}}(?:\.?-?\p{{Lu}}){{0,2}}(?: Jr)?\.?"));
+        format!(r#"^(?:({inverted})[ ,:.]|({natural})(?:[,:.] | \(|$)|({bare})(?:[.:] |,? \(?{YEAR}|$))"#)
+    });
+    static DATE: LazyLock<Regex> = pattern!(format!(
+        r"^[ ,.:]*(?:\([Ee]ds?\.?\)[ ,.]*)?(?:\(({YEAR}|n\.d\.|in press)[^()]{{0,20}}\)[.,:]?|({YEAR}|n\.d)[a-z]?[.,:])(?: |$)"
+    ));
+    let listed = WITH_INITIALS.captures(text).and_then(|found| found.iter().skip(1).flatten().next());
+    let listed = listed.map(|list| list.end());
+    // A group among the names, or a name in another form, stops the pattern short of the year.
+    let end = match (listed, written_out(text)) {
+        (Some(listed), Some(end)) if end > listed && DATE.is_match(&text[end..]) && !DATE.is_match(&text[listed..]) => {
+            end
+        }
+        (listed, end) => listed.or(end).unwrap_or(0),
+    };
+    let date = DATE.captures(&text[end..]);
+    let rest = &text[end + date.as_ref().map_or(0, |date| date[0].len())..];
+    Opening {
+        authors: &text[..end],
+        year: date.and_then(|date| date.get(1).or(date.get(2))).map(|year| year.as_str()),
+        rest: rest.trim_start_matches([' ', ',', '.', ':']),
+        has_initials: listed.is_some(),
+    }
+}
+
+/// The end of names that are written out: the first full stop that is no initial's, or a year or a quotation mark.
+fn written_out(text: &str) -> Option<usize> {
+    let (mut start, mut end) = (0, None);
+    for word in text.split(' ') {
+        if word.starts_with(['(', '"', '“', '‘']) || numbers::year(word).is_some() {
+            return end;
+        }
+        let bare = word.trim_end_matches([',', ';', '.', ':']);
+        let joins = matches!(bare, "and" | "&" | "et" | "al" | "others" | "of" | "for" | "the" | "on" | "…" | "");
+        if !bare.contains(char::is_uppercase) && !joins && !is_particle(bare) {
+            return None;
+        }
+        let stops = word.ends_with(['.', ':']) && !is_initials(bare) && !matches!(bare, "St" | "Jr" | "");
+        end = Some(start + if stops { bare.len() } else { word.trim_end_matches([',', ';']).len() });
+        if stops {
+            return end;
+        }
+        start += word.len() + 1;
+    }
+    end
+}
+
+/// The title, and what follows it. Styles that put a comma after the authors end the title with one too.
+fn title(text: &str, by_commas: bool) -> (&str, &str) {
+    static QUOTED: LazyLock<Regex> = pattern!(r#"^["“‘'](.+?)(?:[,.]["”’']|([?!])["”’']|["”’'][,.])[,.]?(?: |$)"#);
+    static UNTITLED: LazyLock<Regex> =
+        pattern!(format!(r"^(?:\p{{Lu}}[\p{{L}}.&]* ){{1,6}}[0-9]+, ?{PAGES} \({YEAR}\)"));
+    static STOP: LazyLock<Regex> = pattern!(format!(r"[.?!] |,? \(?{YEAR}\)?\.?$"));
+    if let Some(found) = QUOTED.captures(text) {
+        let inside = found.get(1).map_or(0..0, |inside| inside.range());
+        return (&text[inside.start..found.get(2).map_or(inside.end, |mark| mark.end())], &text[found[0].len()..]);
+    }
+    if by_commas && UNTITLED.is_match(text) {
+        return ("", text);
+    }
+    let stop = STOP.find_iter(text).find(|stop| ends_title(&text[..stop.start()], stop.as_str(), &text[stop.end()..]));
+    let end = stop.map_or(text.len(), |stop| stop.start() + usize::from(stop.as_str().starts_with(['?', '!'])));
+    let opens_source = |at: &usize| text[at + 2..].starts_with(char::is_uppercase) || text[at + 2..].starts_with("in");
+    let comma = text[..end].match_indices(", ").map(|(at, _)| at).find(opens_source).filter(|_| by_commas);
+    text.split_at(comma.unwrap_or(end))
+}
+
+fn ends_title(before: &str, stop: &str, after: &str) -> bool {
+    let word = before.rsplit([' ', '(']).next().unwrap_or(before);
+    if stop == ". " {
+        let goes_on = after.starts_with(char::is_lowercase) && is_initials(word) && word.len() == 1;
+        return !goes_on && !matches!(word, "vs" | "Vs" | "v" | "e.g" | "i.e" | "U.S" | "St" | "Dr" | "sp" | "spp");
+    }
+    // After a question comes either its answer or the source.
+    let Some((next, beyond)) = after.split_once(". ") else { return true };
+    let words = next.split(' ').count();
+    let is_prose = words > 3 || (words > 1 && (next.starts_with("A ") || has_lower_case_word(next)));
+    !is_prose
+        || next.starts_with("In ")
+        || next.contains(|c: char| c.is_ascii_digit())
+        || !beyond.starts_with(char::is_alphabetic)
+}
+
+fn has_lower_case_word(text: &str) -> bool {
+    text.split(' ').any(|word| word.starts_with(char::is_lowercase))
+}
+
+/// The journal, volume, pages and year in what follows the title.
+fn source(text: &str) -> Reference {
+    static LEAD: LazyLock<Regex> = pattern!(r"^[ ,.]*(?:[Ii]n:? (?:.*?(?:\([Ee]ds?\.?\)|, editors?)[,.:]? )?)?");
+    static PREPRINT: LazyLock<Regex> = pattern!(r"(?i)(?:arxiv:? ?|abs/)[0-9]{4}\.[0-9]{4,5}(?:v[0-9]+)?");
+    // "2020 May;12(3):45-67", "12(3), 45-67", "12, no. 3 (2020): 45-67" and "12 (2020) 45-67".
+    static PLACE: LazyLock<Regex> = pattern!(format!(
+        r"(?:{YEAR}[^;:,]{{0,12}}; ?| |^)(?<volume>[0-9]+|[IVXLC]+)(?:(?:, no\. [0-9–-]+)?(?: ?\([^()]{{1,20}}\)){{0,2}}[:,] ?| \({YEAR}\) )(?:pp?\. ?)?(?<pages>{PAGES})(?:[ .,;]|$)"
+    ));
+    static VOLUME: LazyLock<Regex> = pattern!(format!(
+        r"(?:^|[ (])(?:[Vv]ol\.|volume) ?(?<volume>[0-9]+|[IVXLC]+)|(?:{YEAR}[^;:,]{{0,12}}; ?|[,.] )(?<bare>[0-9]{{1,3}})(?:\([^()]+\))?(?:\.?$|, {YEAR})"
+    ));
+    static RANGE: LazyLock<Regex> = pattern!(format!(
+        r"(?:^|[ (])(?:pp?\.|pages?) ?(?<pages>{PAGES})|[,.:] (?<bare>[0-9]+ ?[-–] ?[0-9]+)(?:[.,]|$)"
+    ));
+    static DATE: LazyLock<Regex> = pattern!(format!(
+        r"(?:^|[,.;] | \(| )(?:(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? )?{YEAR}[a-z]?(?:[.,;:)]| [A-Z][a-z]{{2}}[ ;.]|$)"
+    ));
+    static TRAILER: LazyLock<Regex> = pattern!(r", (?:ed\.|edited by) |\p{L}{9}\. ");
+
+    let text = PREPRINT.replace_all(&text[LEAD.find(text).map_or(0, |lead| lead.end())..], "arXiv");
+    let is_year = |text: &str| text.len() == 4 && (text.starts_with("19") || text.starts_with("20"));
+    let place = PLACE.captures_iter(&text).find(|found| !is_year(&found["pages"]) || !found[0].contains(", "));
+    let place = place.filter(|found| !is_year(&found["volume"]) || !found[0].contains(", "));
+    let (volume, range) = (VOLUME.captures(&text), RANGE.captures(&text));
+    let group = |other: &Option<regex::Captures>, name: &str| {
+        [&place, other]
+            .into_iter()
+            .flatten()
+            .find_map(|found| found.name(name).or(found.name("bare")))
+            .map(|group| group.range())
+    };
+    let (volume_at, pages_at) = (group(&volume, "volume"), group(&range, "pages"));
+    let is_free = |at: usize| [&volume_at, &pages_at].into_iter().flatten().all(|taken| !taken.contains(&at));
+    let digits = |date: &regex::Match| date.start() + date.as_str().find(|c: char| c.is_ascii_digit()).unwrap_or(0);
+    let date = DATE.find_iter(&text).filter(|date| is_free(digits(date))).last();
+    let starts = [&place, &volume, &range].into_iter().flatten().map(|found| found.get_match().start());
+    let trailer =
+        TRAILER.find(&text).map(|found| if found.as_str().starts_with(',') { found.start() } else { found.end() });
+    let end = starts.chain(date.map(|date| date.start())).chain(trailer).min().unwrap_or(text.len());
+    let (first_page, last_page) = pages_at.clone().map(|at| numbers::pages(&text[at])).unwrap_or_default();
+    Reference {
+        journal: Some(journal(&text[..end]).into()),
+        year: date.and_then(|date| numbers::year(date.as_str())),
+        volume: volume_at.clone().map(|at| text[at].into()),
+        first_page,
+        last_page,
+        ..Reference::default()
+    }
+}
+
+/// Keeps the last full stop only of a name that is abbreviated with them.
+fn journal(text: &str) -> &str {
+    let text = text.trim_matches([' ', ',', ';', ':', '(']);
+    text.strip_suffix('.').filter(|name| !name.contains('.')).unwrap_or(text)
+}
