@@ -1,1 +1,0 @@
-//! Reading what a model says of numbered segments.

@@ -1,1 +1,0 @@
-//! Reading a review that a model wrote.

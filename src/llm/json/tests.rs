@@ -1,0 +1,1 @@
+//! Cases and properties of reading JSON and of removing thinking.
