@@ -1,48 +1,31 @@
-//! Metrics computed from a file.
+//! Agreement between annotators, from a table of their labels.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::output::{Output, fraction, table};
+use crate::cli::output::{Output, fraction, table};
 use crate::error::{Error, Result};
 use crate::metrics::agreement::agreement;
 use crate::text::keys::folded;
 use crate::text::records::{Input, take_text};
 use crate::text::tables::Rows;
 
-#[derive(clap::Subcommand)]
-pub enum Metric {
-    /// Krippendorff's alpha and Cohen's kappa, from a table with the columns item, annotator and label.
-    Agreement {
-        file: PathBuf,
-        /// Give kappa for pairs with at least this many items in common. By default 100, or 1 if no pair has 100.
-        #[arg(long, value_name = "N")]
-        min_items: Option<u64>,
-    },
-}
-
-impl Metric {
-    pub fn run(self, out: Output) -> Result<()> {
-        let Self::Agreement { file, min_items } = self;
-        let found =
-            agreement(ratings(&file)?.into_iter().map(|((item, annotator), (label, _))| (item, annotator, label)));
-        let least = min_items.unwrap_or(if found.pairs.iter().any(|pair| pair.items >= 100) { 100 } else { 1 });
-        let pairs: Vec<_> = found.pairs.iter().filter(|pair| pair.items >= least).collect();
-        let cohen = pairs.iter().map(|pair| {
-            (
-                format!("{} {}", pair.first, pair.second),
-                json!({"items": pair.items, "kappa": pair.kappa, "raw": pair.raw}),
-            )
-        });
-        let positive = found.labels.iter().map(|label| (label.label.clone(), json!(label.positive)));
-        let result = json!({
-            "krippendorff_alpha": found.krippendorff_alpha, "cohen": cohen.collect::<Map<_, _>>(), "items": found.items, "raw": found.raw,
-            "positive": positive.collect::<Map<_, _>>(), "pairs_with_too_few_items": found.pairs.len() - pairs.len(),
-        });
-        out.print(&result, |_| {
+pub fn run(file: &Path, min_items: Option<u64>, out: Output) -> Result<()> {
+    let found = agreement(ratings(file)?.into_iter().map(|((item, annotator), (label, _))| (item, annotator, label)));
+    let least = min_items.unwrap_or(if found.pairs.iter().any(|pair| pair.items >= 100) { 100 } else { 1 });
+    let pairs: Vec<_> = found.pairs.iter().filter(|pair| pair.items >= least).collect();
+    let cohen = pairs.iter().map(|pair| {
+        (format!("{} {}", pair.first, pair.second), json!({"items": pair.items, "kappa": pair.kappa, "raw": pair.raw}))
+    });
+    let positive = found.labels.iter().map(|label| (label.label.clone(), json!(label.positive)));
+    let result = json!({
+        "krippendorff_alpha": found.krippendorff_alpha, "cohen": cohen.collect::<Map<_, _>>(), "items": found.items, "raw": found.raw,
+        "positive": positive.collect::<Map<_, _>>(), "pairs_with_too_few_items": found.pairs.len() - pairs.len(),
+    });
+    out.print(&result, |_| {
             let rows = pairs.iter().map(|pair| vec![pair.first.clone(), pair.second.clone(), pair.items.to_string(), fraction(pair.raw), fraction(pair.kappa)]);
             format!(
                 "Items with two or more labels: {}\nRaw agreement: {}\nKrippendorff's alpha: {}\n\nPairs with {least} or more items in common:\n{}",
@@ -52,7 +35,6 @@ impl Metric {
                 table(&["Annotator", "Annotator", "Items", "Raw", "Kappa"], 2, rows)
             )
         })
-    }
 }
 
 /// By item and annotator: the label and its line. An empty label is no rating.
