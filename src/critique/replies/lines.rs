@@ -13,6 +13,9 @@ use super::{Answer, Entry, Form, Numbers, Verdict, pattern, records};
 /// Fewer words of a reason that was cut off could still go on "...is not deficient".
 const WORDS_OF_A_CLEAR_START: usize = 6;
 
+/// In bytes.
+const LONGEST_ECHO: usize = 1000;
+
 static INLINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\s,;]\[?([0-9]+)\]?[.:)]\s"));
 static PART_OF_ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:\s|[-*•>]\s|[*_]*(?:reason|explanation|justification|rationale|quot|verdict|assessment|answer))")
@@ -32,6 +35,7 @@ struct Draft {
     inner: Option<(usize, String, usize)>,
 }
 
+#[derive(Default)]
 struct Reader {
     form: Form,
     answer: Answer,
@@ -51,17 +55,7 @@ pub fn read(text: &str, form: Form, is_cut: bool) -> Answer {
     // Half a word or number could be the start of another.
     let text = if is_cut { text.trim_end_matches(char::is_alphanumeric) } else { text };
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
-    let mut reader = Reader {
-        form,
-        answer: Answer::default(),
-        open: None,
-        heading: None,
-        columns: None,
-        counted: 0,
-        superseded: 0,
-        after_blank: false,
-        others_are_fine: false,
-    };
+    let mut reader = Reader { form, ..Reader::default() };
     for line in text.lines().filter(|line| !line.trim_start().starts_with("```") || line.matches("```").count() > 1) {
         run_on_entries(line).into_iter().for_each(|line| reader.line(line));
         reader.after_blank = line.trim().is_empty();
@@ -166,7 +160,7 @@ impl Reader {
         self.close();
         let is_next = start.single() == Some(self.counted + 1) && !start.is_named;
         let inner = numbers::start(start.rest, starts_with_verdict).filter(|inner| {
-            let is_bracketed = inner.style.ends_with("].") || inner.style.ends_with("]:");
+            let is_bracketed = inner.style.contains(']') && inner.style.contains(['.', ':']);
             is_next && (inner.is_named || is_bracketed)
         });
         if let Some(inner) = inner {
@@ -187,8 +181,9 @@ impl Reader {
                 let list = numbers::start(rest, |_| false).filter(|list| list.is_marked);
                 let is_none = verdict == Verdict::Deficient && remarks::is_none(rest);
                 // A lone "Deficient" under "Segment 3" is its verdict.
-                let awaits_verdict =
-                    self.open.as_ref().is_some_and(|open| verdicts::read(&open.body, self.form).0.is_none());
+                let awaits_verdict = self.open.as_ref().is_some_and(|open| {
+                    open.body.len() < LONGEST_ECHO && verdicts::read(&open.body, self.form).0.is_none()
+                });
                 let is_title = line.starts_with('#') || (self.after_blank && line.trim_end_matches('*').ends_with(':'));
                 if (!rest.is_empty() && list.is_none() && !is_none)
                     || (awaits_verdict && !is_title && starts_with_verdict(line))

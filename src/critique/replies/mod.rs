@@ -60,8 +60,9 @@ pub fn select_deficient(text: &str, segments: usize, ending: Ending) -> Reading 
     Reading { answered: is_clear && (finds_none || !flags.is_empty()), flags }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Form {
+    #[default]
     LabelingAll,
     SelectDeficient,
 }
@@ -99,15 +100,19 @@ struct Answer {
 impl Answer {
     fn read(text: &str, form: Form, segments: usize, ending: Ending) -> Self {
         let is_cut = ending != Ending::Finished;
-        let mut answer = lines::read(&without_thinking(text), form, is_cut);
+        let plain = without_thinking(text);
+        let mut answer = lines::read(&plain, form, is_cut);
         if let Some(found) = json::read(text) {
             let mut of_json = records::of_json(&found.value, form, segments);
             // An object that the text ends in may lack its verdict.
             if found.cut_off && records::is_record(&found.value) {
                 of_json.entries.clear();
             }
-            if !of_json.is_empty() && of_json.clear_entries() >= answer.clear_entries() {
-                answer = Self { is_partial: found.cut_off, rest_is_fine: of_json.rest_is_fine, ..of_json };
+            // A reason can hold JSON too.
+            let is_the_answer =
+                answer.is_empty() || plain.starts_with('{') || of_json.clear_entries() > answer.clear_entries();
+            if is_the_answer && !of_json.is_empty() {
+                answer = Self { is_partial: found.cut_off, ..of_json };
             }
         }
         answer.is_partial |= is_cut;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Flag, Form, Verdict, pattern};
 
@@ -13,8 +13,8 @@ const END: &str = r#"[\ \t]*(?:$|[\n.,;:!|*_`\[\]()"”“–—：，。]|-\s|-
 
 static YES_OR_NO: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"^{SIGNS}["“]?(?<word>yes|no)
-           (?:(?<end>{END}) | \s*(?-i:[A-Z][a-z\ ]) | \s+(?:because|since|as|the|this|it|there)\b)"#
+        r#"^{SIGNS}(?<open>["“])?(?<word>yes|no)
+           (?:(?<close>[.,]?["”]) | (?<end>{END}) | \s+[0-9]+[.:)]\s | \s*(?-i:[A-Z][a-z\ ]) | \s+(?:because|since|as|the|this|it|there)\b)"#
     ))
 });
 static IN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,7 +55,6 @@ static NOTHING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*(?:none|n/a|
 
 /// The verdict that a text starts with, and the text after it. `yes` is what Yes means.
 fn leading(text: &str, form: Form, yes: Verdict) -> Option<(Verdict, &str)> {
-    // Matching a short start keeps the time linear, however often this is tried.
     let in_words = |text| {
         let found = IN_WORDS.captures(head(text))?;
         let is_deficient = found.name("bad").is_some() != found.name("not").is_some();
@@ -68,11 +67,15 @@ fn leading(text: &str, form: Form, yes: Verdict) -> Option<(Verdict, &str)> {
     };
     let yes_or_no = || {
         let found = YES_OR_NO.captures(head(text))?;
-        let word = found.name("word")?;
-        let rest = &text[word.end()..];
-        let is_yes = word.len() == 3;
+        let (word, close) = (found.name("word")?, found.name("close"));
+        // A longer quotation is an echo of the segment.
+        if found.name("open").is_some() && close.is_none() {
+            return None;
+        }
+        let rest = &text[close.unwrap_or(word).end()..];
+        let is_yes = word.as_str().eq_ignore_ascii_case("yes");
         // Where only deficient segments are listed, "No Transformer is tried" and "Yes, but..." are reasons.
-        let is_reason = found.name("end").is_none() || rest.trim_start_matches([',', ' ']).starts_with("but ");
+        let is_reason = !is_set_off(&found) || rest.trim_start_matches([',', ' ']).starts_with("but ");
         if form == Form::SelectDeficient && is_reason {
             return None;
         }
@@ -84,6 +87,11 @@ fn leading(text: &str, form: Form, yes: Verdict) -> Option<(Verdict, &str)> {
     Some((if UNDECIDED.is_match(head(rest)) { Verdict::Unclear } else { verdict }, rest))
 }
 
+fn is_set_off(yes_or_no: &Captures) -> bool {
+    yes_or_no.name("end").or(yes_or_no.name("close")).is_some()
+}
+
+/// Matching only the start of a text keeps the time linear, however often that is tried.
 fn head(text: &str) -> &str {
     &text[..text.floor_char_boundary(160)]
 }
@@ -97,9 +105,14 @@ pub fn of_field(text: &str, yes: Verdict) -> Option<(Verdict, Flag)> {
     leading(text, Form::LabelingAll, yes).map(|(verdict, rest)| (verdict, flag(rest)))
 }
 
+/// The text before a label, with the full stop that the label's pattern took.
+fn before<'a>(text: &'a str, label: &Captures) -> &'a str {
+    &text[..label.get_match().start() + usize::from(label[0].starts_with('.'))]
+}
+
 fn labelled(body: &str) -> Option<(Verdict, &str, &str)> {
     LABEL.captures_iter(body).find_map(|label| {
-        let (before, after) = (&body[..label.get_match().start()], &body[label.get_match().end()..]);
+        let (before, after) = (before(body, &label), &body[label.get_match().end()..]);
         let yes = if label.name("deficient").is_some() { Verdict::Deficient } else { Verdict::Fine };
         let (verdict, rest) = leading(after, Form::LabelingAll, yes)?;
         // In "Deficient: No, the paper has one", the label may be the verdict and the rest its reason.
@@ -113,8 +126,8 @@ fn labelled(body: &str) -> Option<(Verdict, &str, &str)> {
 fn after_echo(body: &str) -> Option<(Verdict, &str)> {
     let mut found = BREAK.find_iter(body).filter_map(|stop| {
         let text = &body[stop.end()..];
-        let is_set_off = YES_OR_NO.captures(head(text)).is_none_or(|word| word.name("end").is_some());
-        leading(text, Form::LabelingAll, Verdict::Fine).filter(|_| is_set_off)
+        let stated = leading(text, Form::LabelingAll, Verdict::Fine)?;
+        YES_OR_NO.captures(head(text)).is_none_or(|word| is_set_off(&word)).then_some(stated)
     });
     let first = found.next()?;
     found.all(|(verdict, _)| verdict == first.0).then_some(first)
@@ -132,7 +145,6 @@ pub fn read(body: &str, form: Form) -> (Option<Verdict>, Flag) {
         let reason = later.reason.or(earlier.reason.filter(|_| REASON_LABEL.is_match(before)));
         return (Some(verdict), Flag { reason, quotation: later.quotation.or(earlier.quotation) });
     }
-    // `"No" - the reason` has a verdict in quotation marks, and `"No, never." - Yes` an echo.
     let stated = after_quotes.or(at_start).or_else(|| (form == Form::LabelingAll).then(|| after_echo(body))?);
     match stated {
         Some((verdict, rest)) => (Some(verdict), flag(rest)),
@@ -161,8 +173,7 @@ fn split_quotation(text: &str) -> (Option<&str>, String) {
         }
         None => field.split_once(['|', '\n']).map_or((Some(field), ""), |(quotation, after)| (Some(quotation), after)),
     };
-    let stop = mark.get_match().start();
-    let before = &text[..stop + usize::from(text[stop..].starts_with('.'))];
+    let before = before(text, &mark);
     (quotation, format!("{before}\n{}", after.trim_start_matches([' ', '|', '.', ',', ';', ')', ']', '-', '–', '—'])))
 }
 
@@ -177,7 +188,7 @@ pub fn quotation(text: &str) -> Option<String> {
 pub fn tidy(text: &str) -> Option<String> {
     let text = text.replace("**", "");
     let is_sign = |c: char| c.is_whitespace() || "*_`|:：.,，。;!>•)]”–—-".contains(c);
-    let text = text.strip_prefix('"').filter(|rest| rest.starts_with(is_sign)).unwrap_or(&text);
+    let text = text.strip_prefix('"').filter(|rest| rest.starts_with(' ')).unwrap_or(&text);
     let text = text.trim_start_matches(is_sign).trim_end_matches(|c: char| c.is_whitespace() || "|,;*`".contains(c));
     let unwrapped = |open, close| {
         let inner = text.strip_prefix(open)?.trim_end_matches('.').strip_suffix(close)?;

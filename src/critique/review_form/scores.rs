@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::{pattern, section, sentences};
+use crate::text::keys::folded;
 
 /// The group in `LABEL`, the name that is stored, and the highest score. The lowest is 1.
 const SCALES: [(&str, &str, f64); 5] = [
@@ -46,26 +47,37 @@ pub fn split<'a>(lines: &[&'a str]) -> (BTreeMap<String, f64>, Vec<&'a str>) {
     let (mut scores, mut kept) = (BTreeMap::new(), Vec::new());
     // A score's text runs until the next section. Before any section it runs to the end of its paragraph.
     let (mut in_score, mut in_form) = (false, false);
+    // After the summary of the review, "Correctness:" is a field even without a number.
+    let mut is_past_prose = false;
     for (index, &line) in lines.iter().enumerate() {
         let next = || lines[index + 1..].iter().copied().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        if let Some(has_own_text) = field(line, next, in_score, &mut scores) {
+        if let Some(has_own_text) = field(line, next, in_score || is_past_prose, &mut scores) {
             in_score |= has_own_text;
-            // More may follow on the line: "Correctness: 3, Confidence: 4".
-            line.split([',', ';', '|', '.']).skip(1).for_each(|part| _ = field(part, || "", true, &mut scores));
+            more(line, &mut scores);
             continue;
         }
         let opens_section = section(line).is_some() && !line.to_lowercase().contains("justification");
         in_form |= opens_section;
+        if opens_section {
+            is_past_prose = folded(line).contains("summaryofthereview");
+        }
         in_score &= !opens_section && (in_form || !line.trim().is_empty());
         if !in_score {
-            let parts = sentences(line);
-            let mut ends_prose = |part: &str| has_number(part) && field(part, || "", false, &mut scores).is_some();
-            let prose = parts.iter().filter(|part| !ends_prose(part)).count();
-            let is_at_end = parts[prose..].iter().all(|part| has_number(part));
-            kept.push(if is_at_end { &line[..parts[..prose].iter().map(|part| part.len()).sum()] } else { line });
+            let mut is_score = |part: &str| has_number(part) && field(part, || "", false, &mut scores).is_some();
+            let prose = sentences(line).into_iter().take_while(|part| !is_score(part));
+            let length = prose.map(str::len).sum();
+            more(&line[length..], &mut scores);
+            kept.push(&line[..length]);
         }
     }
     (scores, kept)
+}
+
+/// Records the scores that follow a first one on its line: "Correctness: 3, Confidence: 4".
+fn more(line: &str, scores: &mut BTreeMap<String, f64>) {
+    for part in line.split([',', ';', '|']).flat_map(sentences) {
+        field(part, || "", true, scores);
+    }
 }
 
 fn has_number(text: &str) -> bool {

@@ -46,7 +46,9 @@ impl Writer {
         let me = format!(r"(?:{name}|{MACHINE}){made}(?:,\ {MACHINE}{made})?");
         let wrote = r"(?:written|generated|produced|prepared|created|drafted)";
         Self {
-            opening: pattern(&format!(r"\b(?:speaking\ as|as|being)\ {me}(?:\ myself)?,?\ (?<rest>I\b|my\b)")),
+            opening: pattern(&format!(
+                r"(?<before>^\W*|,\ |\b(?:but|and|that|though)\ )(?:speaking\ as|as|being)\ {me}(?:\ myself)?,?\ (?<rest>I\b|my\b)"
+            )),
             apposition: pattern(&format!(r"\bI,\ {me},")),
             disclosure: pattern(&format!(
                 r"\b(?:I\ am|I['’]m|my\ name\ is)\ (?:just\ |only\ )?{me}(?:\s*[,.;:!]|\s*$|\ (?:and|so|with)\b)
@@ -85,7 +87,7 @@ impl Writer {
         if let Some(found) =
             self.opening.captures(sentence).filter(|found| !is_quoted(sentence, found.get_match().start()))
         {
-            let (before, rest) = (&sentence[..found.get_match().start()], &sentence[found.name("rest")?.start()..]);
+            let (before, rest) = (&sentence[..found.name("before")?.end()], &sentence[found.name("rest")?.start()..]);
             if INABILITY.is_match(rest) {
                 return None;
             }

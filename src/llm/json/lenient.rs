@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Found;
 
@@ -17,7 +17,7 @@ static LITERAL: LazyLock<Regex> =
 /// Commands that start like an escape. A line break before "u" or "e" is likelier than `\nu` or `\ne` outside maths.
 static LATEX: LazyLock<Regex> = LazyLock::new(|| {
     let anywhere = r"[bf][a-z]|(?:text[a-z]{0,4}|times|theta|tau|tilde|rho|right(?:arrow)?|nabla|neq)(?:[^a-zA-Z]|$)";
-    Regex::new(&format!(r"^(?:{anywhere}|(?:nu|ne|to|top)[$_^\\]|(?:ref|rm|tfrac)\{{)")).unwrap()
+    Regex::new(&format!(r"^(?:{anywhere}|(?:nu|ne|to|top)[$_^]|(?:ref|rm|tfrac)\{{)")).unwrap()
 });
 
 enum Stop {
@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> (Option<Found>, usize) {
     let mut parser = Parser { rest: text };
     let (mut values, mut length, mut cut_off) = (Vec::new(), 0, false);
     loop {
-        let is_first = values.is_empty();
+        let (is_first, start) = (values.is_empty(), parser.rest);
         match parser.value(Place::Item, 0) {
             Ok(value) => values.push(value),
             Err(Stop::End(part)) => {
@@ -46,9 +46,10 @@ pub fn parse(text: &str) -> (Option<Found>, usize) {
                 (length, cut_off) = (text.len(), true);
                 break;
             }
+            Err(Stop::Broken) if !is_first && !super::looks_like_json(start) => break,
             Err(Stop::Broken) => return (None, text.len() - parser.rest.len()),
         }
-        length = length.max(text.len() - parser.rest.len());
+        length = text.len() - parser.rest.len();
         parser.rest = parser.rest.trim_start_matches(|c: char| c == ',' || c.is_whitespace());
         if !values[0].is_object() || !parser.rest.starts_with('{') {
             break;
@@ -265,7 +266,8 @@ fn is_quote(c: char) -> bool {
 fn completed(value: Value, read: Result<(), Stop>) -> Result<Value, Stop> {
     match read {
         Ok(()) => Ok(value),
-        Err(Stop::End(_)) => Err(Stop::End(Some(value))),
+        // An empty one would claim that there is nothing.
+        Err(Stop::End(_)) => Err(Stop::End(Some(value).filter(|value| *value != json!([]) && *value != json!({})))),
         Err(Stop::Broken) => Err(Stop::Broken),
     }
 }

@@ -26,10 +26,8 @@ pub fn find(text: &str) -> Option<Value> {
 /// in JSON Lines, are read as an array. None if there is none, or if it is broken or nested too deeply.
 pub fn read(text: &str) -> Option<Found> {
     // JSON can speak of thinking tags, and is then no less valid.
-    if let Ok(value @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-        return Some(Found { value, cut_off: false });
-    }
-    let text = without_thinking(text);
+    let is_all_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    let text = if is_all_json { text.to_owned() } else { without_thinking(text) };
     let (mut at, mut longest, mut best) = (0, 0, None);
     while let Some(start) = text[at..].find(['{', '[']).map(|offset| at + offset) {
         let (found, length) = lenient::parse(&text[start..]);
