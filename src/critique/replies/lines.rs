@@ -16,7 +16,6 @@ const WORDS_OF_A_CLEAR_START: usize = 6;
 /// In bytes.
 const LONGEST_ECHO: usize = 1000;
 
-static INLINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\s,;]\[?([0-9]+)\]?[.:)]\s"));
 static PART_OF_ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:\s|[-*•>]\s|[*_]*(?:reason|explanation|justification|rationale|quot|verdict|assessment|answer))")
 });
@@ -57,26 +56,10 @@ pub fn read(text: &str, form: Form, is_cut: bool) -> Answer {
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let mut reader = Reader { form, ..Reader::default() };
     for line in text.lines().filter(|line| !line.trim_start().starts_with("```") || line.matches("```").count() > 1) {
-        run_on_entries(line).into_iter().for_each(|line| reader.line(line));
+        numbers::run_on_entries(line, form).into_iter().for_each(|line| reader.line(line));
         reader.after_blank = line.trim().is_empty();
     }
     reader.finish(is_cut && !text.ends_with('\n'))
-}
-
-/// Splits "1. Yes 2. No, it is. 3. Yes".
-fn run_on_entries(line: &str) -> Vec<&str> {
-    let first = numbers::start(line, starts_with_verdict).filter(|start| starts_with_verdict(start.rest));
-    let Some(mut last) = first.and_then(|start| start.single()) else { return vec![line] };
-    let (mut parts, mut from) = (Vec::new(), 0);
-    for found in INLINE_NUMBER.captures_iter(line) {
-        let mark = found.get_match();
-        if found[1].parse().ok() == last.checked_add(1) && starts_with_verdict(&line[mark.end()..]) {
-            parts.push(&line[from..mark.start()]);
-            (from, last) = (line.ceil_char_boundary(mark.start() + 1), last.saturating_add(1));
-        }
-    }
-    parts.push(&line[from..]);
-    parts
 }
 
 impl Reader {
@@ -87,7 +70,7 @@ impl Reader {
         let indent = line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum();
         if self.is_first() && remarks::is_none(line) {
             self.answer.rest_is_fine = true;
-        } else if let Some(start) = numbers::start(line, starts_with_verdict) {
+        } else if let Some(start) = numbers::start(line) {
             if self.is_inner_item(&start, indent) || !self.is_entry(&start) {
                 self.continue_entry(line);
             } else {
@@ -159,7 +142,7 @@ impl Reader {
     fn begin(&mut self, mut start: Start, indent: usize) {
         self.close();
         let is_next = start.single() == Some(self.counted + 1) && !start.is_named;
-        let inner = numbers::start(start.rest, starts_with_verdict).filter(|inner| {
+        let inner = numbers::start(start.rest).filter(|inner| {
             let is_bracketed = inner.style.contains(']') && inner.style.contains(['.', ':']);
             is_next && (inner.is_named || is_bracketed)
         });
@@ -175,10 +158,13 @@ impl Reader {
     /// Takes the line if it is a remark, and no part of the open entry.
     fn remark(&mut self, line: &str) -> bool {
         let is_within = self.open.is_some() && line.starts_with([' ', '\t']);
-        let Some(remark) = remarks::read(line).filter(|_| !is_within) else { return false };
+        let title = || (self.after_blank && remarks::is_section_title(line)).then_some(Remark::Closing);
+        let Some(remark) = remarks::read(line).or_else(title).filter(|_| !is_within) else { return false };
         match remark {
+            // The segment's own text, under its number.
+            Remark::Closing if self.open.as_ref().is_some_and(|open| open.body.trim().is_empty()) => return false,
             Remark::Heading(verdict, rest) => {
-                let list = numbers::start(rest, |_| false).filter(|list| list.is_marked);
+                let list = numbers::start(rest).filter(|list| list.is_marked);
                 let is_none = verdict == Verdict::Deficient && remarks::is_none(rest);
                 // A lone "Deficient" under "Segment 3" is its verdict.
                 let awaits_verdict = self.open.as_ref().is_some_and(|open| {

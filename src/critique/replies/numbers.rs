@@ -4,12 +4,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Numbers, pattern};
+use super::verdicts::starts_with_verdict;
+use super::{Form, Numbers, pattern};
 
 const KEYWORD: &str = r"(?:review\ )?(?:segments?|sentences?|index|indices|seg\.?)(?:[\ _](?:index|number|no\.|id))?";
 
 static FIRST: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(r"^(?<lead>[\s>\#*_`|\[(<•·+–-]*)(?<keyword>{KEYWORD}[\s:*_\#\[(]*|s)?(?<number>[0-9]+)"))
+    pattern(&format!(
+        r"^(?:answer:)?(?<lead>[\s>\#*_`|\[(<•·+–-]*)
+          (?<keyword>{KEYWORD}[\s:*_\#\[(]*|deficient\ segment\ |s)?(?<number>[0-9]+)"
+    ))
 });
 static NEXT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
@@ -20,9 +24,12 @@ static NEXT: LazyLock<Regex> = LazyLock::new(|| {
 /// What sets numbers off from the words after them.
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"^(?: [\])>*_`]*\s*(?:[.:：|→)\t]|=>?|->|[-–—]+\s|[–—]|,?\s*$)[\])*_`.:]* | [\]>*_`]+ | \s*(?<kept>[(\["“]) )"#,
+        r#"^(?: [\])>*_`]*\s*(?:[.:：|→)\t]|=>?|->|[-–—]+\s|[–—]|,?\s*$)[\])*_`.:]* | [\]>*_`]+
+            | \s*(?<kept>[(\["“]) )"#,
     )
 });
+
+static INLINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[,;]\ ?|\ )\[?([0-9]+)\]?[.:)]\s"));
 
 pub struct Start<'a> {
     pub numbers: Numbers,
@@ -46,8 +53,23 @@ pub fn single(numbers: &Numbers) -> Option<usize> {
     if let [only] = &numbers[..] { Some(*only.start()).filter(|start| start == only.end()) } else { None }
 }
 
-/// `is_verdict` says whether a text starts with a verdict, which can follow numbers without any punctuation.
-pub fn start(line: &str, is_verdict: impl Fn(&str) -> bool) -> Option<Start<'_>> {
+/// Splits "1. Yes 2. No, it is. 3. Yes", and a selection such as "3: vague; 5: rude".
+pub fn run_on_entries(line: &str, form: Form) -> Vec<&str> {
+    let Some(mut last) = start(line).and_then(|start| start.single()) else { return vec![line] };
+    let (mut parts, mut from) = (Vec::new(), 0);
+    for found in INLINE.captures_iter(line) {
+        let (mark, number) = (found.get_match(), found[1].parse().unwrap_or(0));
+        let is_selected = form == Form::SelectDeficient && mark.as_str().starts_with(';');
+        if number > last && (is_selected || (number - last == 1 && starts_with_verdict(&line[mark.end()..]))) {
+            parts.push(&line[from..mark.start()]);
+            (from, last) = (mark.start() + mark.as_str().find(|c| !matches!(c, ' ' | ',' | ';')).unwrap_or(0), number);
+        }
+    }
+    parts.push(&line[from..]);
+    parts
+}
+
+pub fn start(line: &str) -> Option<Start<'_>> {
     let first = FIRST.captures(line)?;
     let number = |found: &regex::Captures| found["number"].parse().unwrap_or(usize::MAX);
     let mut numbers = vec![number(&first)..=number(&first)];
@@ -63,7 +85,7 @@ pub fn start(line: &str, is_verdict: impl Fn(&str) -> bool) -> Option<Start<'_>>
     }
     let is_named = first.name("keyword").is_some();
     // In "3 - 5 baselines are missing", only the first number is a segment's.
-    let is_list = numbers.iter().all(|range| !range.is_empty()) && (mark(rest).is_some() || is_verdict(rest));
+    let is_list = numbers.iter().all(|range| !range.is_empty()) && (mark(rest).is_some() || starts_with_verdict(rest));
     if !is_list && (mark(after_first).is_some() || !is_named) {
         (numbers, rest) = (vec![number(&first)..=number(&first)], after_first);
     }

@@ -40,7 +40,7 @@ fn numbers_in(value: &Value) -> Option<Numbers> {
             Some(vec![number..=number])
         }
         Value::String(text) => {
-            numbers::start(text, |_| false).filter(|start| start.rest.trim().is_empty()).map(|start| start.numbers)
+            numbers::start(text).filter(|start| start.rest.trim().is_empty()).map(|start| start.numbers)
         }
         Value::Array(items) if !items.is_empty() => {
             items.iter().map(numbers_in).collect::<Option<Vec<_>>>().map(|lists| lists.concat())

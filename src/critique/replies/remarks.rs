@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Verdict, pattern};
+use crate::text::sections::{Place, outline};
 
 const FINE: &str = r"(?:reliable|fine|not\ deficient|non-?deficient)";
 const SEGMENTS: &str = r"(?:review\ )?(?:segments?|sentences?|indices|ones)";
@@ -13,15 +14,17 @@ const SEGMENTS: &str = r"(?:review\ )?(?:segments?|sentences?|indices|ones)";
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     let kind = |name| format!(r"(?:(?<{name}>{FINE})|deficient|unreliable)");
     pattern(&format!(
-        r#"^[^:0-9]{{0,120}}?\b(?:{}["”*]*\ {SEGMENTS}(?:\ [a-z\ ]{{1,60}}?)?|{SEGMENTS}\ [a-z\ ]{{0,40}}?["“*]*{}["”*]*)[\s*_]*(?::|$|\ (?:are|is)\ )
+        r#"^[^:0-9]{{0,120}}?\b(?:{}["”*]*\ {SEGMENTS}(?:\ [a-z\ ]{{1,60}}?)?
+            |{SEGMENTS}\ [a-z\ ]{{0,40}}?["“*]*{}["”*]*)[\s*_]*(?::|$|\ (?:are|is)\ )
            | ^[\s\#*_]*{}[\s*_]*(?::|$)"#,
         kind("a"),
         kind("b"),
         kind("c"),
     ))
 });
-static NEGATION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b(?:no|none|not|cannot|unable|whether|if|criteria\ for)\b|n't"));
+static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:no|none|not|cannot|unable|whether|if|most|apart|besides|except|criteria\ for)\b|n't")
+});
 static ALL_FINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r#"(?:^|[.,:]\s)[\s\#*_`>\[("-]*(?:
@@ -30,7 +33,8 @@ static ALL_FINE: LazyLock<Regex> = LazyLock::new(|| {
           | I\ (?:did|do|could)(?:\ not|n['’]t)\ (?:find|identify|see)\ any\ (?:other\ )?(?:deficient|deficiencies)
           | (?:the|this)\ review\ (?:has|contains)\ no\ (?:other\ )?(?:deficient|deficiencies)
           | none(?:\ of\ the\ (?:other\ )?{SEGMENTS}(?:\ [a-z]+){{0,5}}?)?\ (?:is|are)\ deficient
-          | (?:all|every|the\ rest|the\ remaining|the\ other)(?:\ (?:of|the|other|remaining|[0-9]+))*(?:\ {SEGMENTS}|\ others)?
+          | (?:all|every|the\ rest|the\ remaining|the\ other)(?:\ (?:of|the|other|remaining|[0-9]+))*
+              (?:\ {SEGMENTS}|\ others)?
                 (?:\ (?:in|of)\ (?:the|this)\ review)?[*_]*(?:\ are|\ is|:|\ -)[\s*_"“]*(?:{FINE}|yes)\b
         )"#
     ))
@@ -41,12 +45,14 @@ static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 static NONE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^[\W_]*(?:1\.\s*)?(?:(?:final\ )?answer\W+)?(?:none(?:\ found|\ identified)?|n/a|nothing|nil)[*_\]`]*\s*(?:$|[.!(–—-])|^\s*(?:\[\s*\]|\{\s*\})\s*$",
+        r"^[\W_]*(?:1\.\s*)?(?:(?:final\ )?answer\W+)?(?:none(?:\ found|\ identified)?|n/a|nothing|nil)[*_\]`]*\s*
+            (?:$|[.!(–—-])|^\s*(?:\[\s*\]|\{\s*\})\s*$",
     )
 });
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:\#|[-*_=]{3,}\s*$|[*_(]*(?:overall|in\ (?:summary|conclusion)|summary[*_]*:|note[*_]*:|(?:please\ )?let\ me\ know|I\ hope|hope\ this)(?:\b|\W))",
+        r"^(?:\#|</|[-*_=]{3,}\s*$|[*_(]*(?:overall|in\ (?:summary|conclusion)|summary[*_]*:|note[*_]*:
+            |(?:please\ )?let\ me\ know|I\ hope|hope\ this)(?:\b|\W))",
     )
 });
 static FINAL_ANSWER: LazyLock<Regex> =
@@ -82,6 +88,13 @@ pub fn read(line: &str) -> Option<Remark<'_>> {
         }
     }
     CLOSING.is_match(line).then_some(Remark::Closing)
+}
+
+/// A title of the review, which a model may repeat between its entries.
+pub fn is_section_title(line: &str) -> bool {
+    let Place { heading, section } = outline(&[line])[0];
+    // Those of the other sections can name a part of an entry, as "Justification:" does.
+    heading && !matches!(section, "conclusion" | "other")
 }
 
 pub fn is_none(line: &str) -> bool {

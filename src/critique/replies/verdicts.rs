@@ -14,12 +14,14 @@ const END: &str = r#"[\ \t]*(?:$|[\n.,;:!|*_`\[\]()"”“–—：，。]|-\s|-
 static YES_OR_NO: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r#"^{SIGNS}(?<open>["“])?(?<word>yes|no)
-           (?:(?<close>[.,]?["”]) | (?<end>{END}) | \s+[0-9]+[.:)]\s | \s*(?-i:[A-Z][a-z\ ]) | \s+(?:because|since|as|the|this|it|there)\b)"#
+           (?:(?<close>[.,]?["”]) | (?<end>{END}) | \s+[0-9]+[.:)]\s | \s*(?-i:[A-Z][a-z\ ])
+               | \s+(?:because|since|as|the|this|it|there)\b)"#
     ))
 });
 static IN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"^{SIGNS}(?:(?<subject>(?:(?:this|the|these)\s+(?:segment|sentence|statement)s?\s+|this\s+|it\s+)?(?:is|are)\s+
+        r#"^{SIGNS}(?:(?<subject>(?:(?:this|the|these)\s+(?:segment|sentence|statement)s?\s+|this\s+|it\s+)?
+            (?:is|are)\s+
                                (?:also\s+|all\s+|considered\s+)?)[*_]*)?["“]?
            (?<word>(?<not>not\s+|non-?)?(?:(?<bad>deficient|unreliable)|reliable|fine|ok|okay)
                   | no\s+(?:issues?|problems?|deficienc(?:y|ies))(?:\s+(?:found|here|identified))?)
@@ -30,7 +32,8 @@ static IN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?:^|[\n|(\["”.,;–—-])[\s*_]*
-           (?: (?<deficient>(?:is\ )?deficient) | verdict|assessment|answer|label|judge?ment|evaluation|status|reliab(?:le|ility) )
+           (?: (?<deficient>(?:is\ )?deficient) | verdict|assessment|answer|label|judge?ment|evaluation|status
+               |reliab(?:le|ility) )
            [*_]*[:?]+"#,
     )
 });
@@ -41,7 +44,8 @@ static ECHO: LazyLock<Regex> =
 static UNDECIDED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s*,(]*(?:except|apart\ from|or\ no|and\ no\b|/)"));
 static QUOTATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?:^|[\n|(\[.,;:–—-])[\s*_]*(?:quot(?:e|ation)(?:\ from\ the\ \w+)?[*_]*\s*[:=][\s*_>]* | evidence[*_]*:[\s*_]*(?<open>["“]))
+        r#"(?:^|[\n|(\[.,;:–—-])[\s*_]*(?:quot(?:e|ation)(?:\ from\ the\ \w+)?[*_]*\s*[:=][\s*_>]*
+            | evidence[*_]*:[\s*_]*(?<open>["“]))
            | ^\s*\|\s*(?<cell>["“])"#,
     )
 });
@@ -151,8 +155,16 @@ pub fn read(body: &str, form: Form) -> (Option<Verdict>, Flag) {
         None if form == Form::SelectDeficient && body.contains(char::is_alphabetic) && NOTHING.is_match(body) => {
             (Some(Verdict::Fine), Flag::default())
         }
-        None => (None, flag(body)),
+        None => (None, flag(without_echo(body))),
     }
+}
+
+/// The reason in `"The segment." - The reason`, but all of `"The segment" is wrong`.
+fn without_echo(body: &str) -> &str {
+    let Some(echo) = ECHO.find(body) else { return body };
+    let rest = &body[echo.end()..];
+    let is_set_off = echo.as_str().ends_with([':', '\n']) || rest.starts_with(['-', '–', '—']);
+    if is_set_off && !NOTHING.is_match(rest) { rest } else { body }
 }
 
 fn flag(text: &str) -> Flag {

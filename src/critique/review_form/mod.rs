@@ -27,9 +27,12 @@ static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SIGN_OFF: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^[\W_]*(?:(?:please\ )?let\ me\ know\ if\ you | (?:I\ )?hope\ (?:that\ )?(?:this|the\ above)(?:\ review)?\ (?:helps|is\ (?:helpful|useful))
-           | (?:please\ )?feel\ free\ to\ (?:ask|reach|let) | would\ you\ like\ me | do\ you\ want\ me | is\ there\ anything\ else
-           | if\ you(?:\ would|['’]d)?\ (?:like|want|need|have).*\b(?:I\ can|let\ me\ know|feel\ free) | end\ of\ (?:the\ )?review)",
+        r"^[\W_]*(?:(?:please\ )?let\ me\ know\ if\ you
+            | (?:I\ )?hope\ (?:that\ )?(?:this|the\ above)(?:\ review)?\ (?:helps|is\ (?:helpful|useful))
+           | (?:please\ )?feel\ free\ to\ (?:ask|reach|let) | would\ you\ like\ me | do\ you\ want\ me
+               | is\ there\ anything\ else
+           | if\ you(?:\ would|['’]d)?\ (?:like|want|need|have).*\b(?:I\ can|let\ me\ know|feel\ free)
+               | end\ of\ (?:the\ )?review)",
     )
 });
 static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,8 +40,10 @@ static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"\bI(?:\ (?:cannot|can\ not|can['’]t|won['’]t|will\ not|must\ decline)|(?:\ am|['’]m)\ (?:unable|not\ able))(?:\ to)?
-            \ (?:help|assist|comply|fulfil+|do\ (?:that|this)|review|(?:write|provide|generate|produce|complete|give)\b[^.]{0,40}\b(?:review|request))
+        r"\bI(?:\ (?:cannot|can\ not|can['’]t|won['’]t|will\ not|must\ decline)
+            |(?:\ am|['’]m)\ (?:unable|not\ able))(?:\ to)?
+            \ (?:help|assist|comply|fulfil+|do\ (?:that|this)|review
+                |(?:write|provide|generate|produce|complete|give)\b[^.]{0,40}\b(?:review|request))
           | ^\W*(?:I(?:\ am|['’]m)\ sorry|sorry|I\ apologi[sz]e)\b
           | \bplease\ (?:provide|share|paste|upload)\ the\ (?:full\ )?(?:text\ of\ the\ )?(?:paper|manuscript)\b",
     )

@@ -24,8 +24,10 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
           (?: (?<correctness>correctness) | (?<technical>technical\ novelty{significance})
             | (?<empirical>empirical\ novelty{significance}) | (?<confidence>(?:reviewer(?:['’]s)?\ )?confidence)
             | (?<recommendation>(?:(?:overall|final)\ )?(?:recommendation|rating)|(?:overall|final)\ score)
-            | (?<ethics>(?:flags?\ for\ )?ethics\ (?:review|flag)) | (?<all>scores|ratings|(?:criterion|criteria|aspect|category)[\s*|]+(?:score|rating))
-            | (?<other>soundness|presentation|contribution|clarity|quality|novelty|originality|significance|reproducibility|decision|score) )
+            | (?<ethics>(?:flags?\ for\ )?ethics\ (?:review|flag))
+                | (?<all>scores|ratings|(?:criterion|criteria|aspect|category)[\s*|]+(?:score|rating))
+            | (?<other>soundness|presentation|contribution|clarity|quality|novelty|originality|significance
+                |reproducibility|decision|score) )
           (?:\ (?:score|rating|level))?[\s*_]*(?:\([0-9]\s*(?:[–-]|to)\s*[0-9]+\))?[\s*_]*
           (?<separator>[:=|–—-]|$)?[\s*_]*"
     ))
@@ -35,7 +37,8 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"^[\s*_\[("•-]*(?:(?:score|rating)[\s*_:]*)?(?:(?:[a-z]+\ ){1,3}\()?(?<number>[0-9]+(?:\.[0-9]+)?)
            (?: \s*(?:/|out\ of)\s*(?<of>[0-9]+) | (?<range>[–-][0-9])
-             | \s*(?:$|[:.,;|*_\])("–—-]) | \s+(?:(?-i:[A-Z])|poor|fair|good|excellent|accept|reject|marginally|strong|weak) )"#,
+             | \s*(?:$|[:.,;|*_\])("–—-]) | \s+(?:(?-i:[A-Z])|poor|fair|good|excellent|accept|reject|marginally
+                 |strong|weak) )"#,
     )
 });
 static DECISION: LazyLock<Regex> = LazyLock::new(|| {

@@ -7,19 +7,22 @@ use regex::Regex;
 
 use super::{pattern, sentences};
 
-const FAMILIES: &str = r"(?:chat)?gpt|claude|gemini|gemma|bard|llama|qwen|mistral|mixtral|deepseek|grok|smollm|kimi|copilot
-    |openai|anthropic|google|deepmind|meta|alibaba|microsoft|hugging\ ?face";
+const FAMILIES: &str = r"(?:chat)?gpt|claude|gemini|gemma|bard|llama|qwen|mistral|mixtral|deepseek|grok
+    |smollm|kimi|copilot|openai|anthropic|google|deepmind|meta|alibaba|microsoft|hugging\ ?face";
 const MACHINE: &str = r"(?:an?\ |the\ |your\ )?(?:(?:helpful|large|virtual|text-based)\ )*
-    (?:(?:AI|artificial\ intelligence)(?:[\ -](?:based|powered))?(?:\ (?:language\ model|model|assistant|reviewer|system))?
+    (?:(?:AI|artificial\ intelligence)(?:[\ -](?:based|powered))?
+        (?:\ (?:language\ model|model|assistant|reviewer|system))?
       |language\ model|LLM(?:\ reviewer)?|chatbot|automated\ (?:reviewer|system))";
-const CUT_OFF: &str = r"my\ (?:(?:last|latest|current)\ )?(?:(?:knowledge|training)(?:\ data)?\ (?:cut-?\ ?off|update)|training\ data|cut-?off)";
+const CUT_OFF: &str = r"my\ (?:(?:last|latest|current)\ )?
+    (?:(?:knowledge|training)(?:\ data)?\ (?:cut-?\ ?off|update)|training\ data|cut-?off)";
 
 /// "As of my knowledge cut-off in 2023, ".
 static AS_OF: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"^(?:as\ of|up\ to|based\ on|given|according\ to)\ {CUT_OFF}[^,]{{0,40}},\s+")));
 static INABILITY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:my\b|I(?:\ (?:cannot|can\ not|can['’]t|can\ only|do\ not|don['’]t|lack|have\ no|may\ not)|(?:\ am|['’]m)\ (?:unable|not))\b)",
+        r"^(?:my\b|I(?:\ (?:cannot|can\ not|can['’]t|can\ only|do\ not|don['’]t|lack|have\ no|may\ not)
+            |(?:\ am|['’]m)\ (?:unable|not))\b)",
     )
 });
 static LEAD: LazyLock<Regex> =
@@ -42,12 +45,14 @@ impl Writer {
         let own: String =
             words.filter(|word| (2..=40).contains(&word.len())).take(8).map(|word| format!("|{word}")).collect();
         let name = format!(r"(?:{FAMILIES}{own})(?:[0-9./:-][a-z0-9./:-]*)?(?:\ (?-i:[A-Z0-9])[a-z0-9.-]*){{0,3}}");
-        let made = r"(?:\ (?:made|created|developed|trained|built)\ by\ [^,.]{1,40}|\ (?:from|by)\ [^,.]{1,30}|\ \([^)]{1,40}\))?";
+        let made = r"(?:\ (?:made|created|developed|trained|built)\ by\ [^,.]{1,40}|\ (?:from|by)\ [^,.]{1,30}
+            |\ \([^)]{1,40}\))?";
         let me = format!(r"(?:{name}|{MACHINE}){made}(?:,\ {MACHINE}{made})?");
         let wrote = r"(?:written|generated|produced|prepared|created|drafted)";
         Self {
             opening: pattern(&format!(
-                r"(?<before>^\W*|,\ |\b(?:but|and|that|though)\ )(?:speaking\ as|as|being)\ {me}(?:\ myself)?,?\ (?<rest>I\b|my\b)"
+                r"(?<before>^\W*|,\ |\b(?:but|and|that|though)\ )(?:speaking\ as|as|being)\ {me}(?:\ myself)?,?\x20
+                    (?<rest>I\b|my\b)"
             )),
             apposition: pattern(&format!(r"\bI,\ {me},")),
             disclosure: pattern(&format!(
@@ -55,8 +60,10 @@ impl Writer {
                   | \bI\ (?:was|am)\ (?:trained|created|developed|made|built)\ (?:by|on\ data)\b | \b{CUT_OFF}\b
                   | \bmy\ (?:knowledge|training)\ (?:only\ )?(?:ends|extends|goes|is\ limited\ to\ (?:data|[0-9]))
                   | \bmy\ (?:creators?|makers?|developers?),?\ (?:at\ )?{name}
-                  | \bthis\ review\ (?:was|is|has\ been)\ (?:[a-z]+\ )?(?:(?:AI|machine)-generated|{wrote}\ (?:by|with|using)\ (?:{name}|{MACHINE})\b)
-                  | ^[\W_]*(?:reviewer(?:\ name)?[*_]*:|signed[*_]*[:,]|(?:review(?:ed)?\ )?(?:{wrote}\ )?by[*_]*:?|—|--)[\s*_]*{me}[\W_]*$"
+                  | \bthis\ review\ (?:was|is|has\ been)\ (?:[a-z]+\ )?
+                      (?:(?:AI|machine)-generated|{wrote}\ (?:by|with|using)\ (?:{name}|{MACHINE})\b)
+                  | ^[\W_]*(?:reviewer(?:\ name)?[*_]*:|signed[*_]*[:,]|(?:review(?:ed)?\ )?(?:{wrote}\ )?by[*_]*:?
+                      |—|--)[\s*_]*{me}[\W_]*$"
             )),
             name: pattern(&format!(r"^[\s*_(–—]*{me}[\s*_).]*$")),
         }
