@@ -9,7 +9,8 @@ create table indexed_works (
     -- Hashes of what the work is found by: see scholar::local.
     keys integer[] not null
 );
-create index indexed_works_keys on indexed_works using gin (keys);
+-- Every look-up of a key would read the whole list of pending entries.
+create index indexed_works_keys on indexed_works using gin (keys) with (fastupdate = off);
 
 create table index_answers (
     -- A hash of the address that was asked, which holds no key.

@@ -13,6 +13,8 @@ const PARTICLES: [&str; 26] = [
     "la", "le", "st", "ten", "ter", "van", "vom", "von", "zu",
 ];
 
+static ET_AL: LazyLock<Regex> = pattern!(r"(?i)(?:^|[ ,;])(?:et\.? ?al(?:[. ,]|$)|(?:and )?others$)|…|\. ?\. ?\.");
+
 /// The names, and whether some are left out.
 pub type List = (Vec<String>, bool);
 
@@ -20,7 +22,11 @@ pub fn from_json(value: &Value) -> List {
     match value {
         Value::String(text) => split(text),
         Value::Array(items) => {
-            let lists: Vec<List> = items.iter().map(from_json).collect();
+            let item = |item: &Value| match item.as_str().map(plain) {
+                Some(name) if items.len() > 1 && is_one_name(&name) && !ET_AL.is_match(&name) => (vec![name], false),
+                _ => from_json(item),
+            };
+            let lists: Vec<List> = items.iter().map(item).collect();
             let et_al = lists.iter().any(|(_, et_al)| *et_al);
             (lists.into_iter().flat_map(|(names, _)| names).collect(), et_al)
         }
@@ -38,12 +44,20 @@ pub fn from_json(value: &Value) -> List {
 
 /// Names may be parted by semicolons, "and" or commas, and may hold a comma themselves.
 pub fn split(text: &str) -> List {
-    static ET_AL: LazyLock<Regex> = pattern!(r"(?i)(?:^|[ ,;])(?:et\.? ?al(?:[. ,]|$)|(?:and )?others$)|…|\. ?\. ?\.");
     static AND: LazyLock<Regex> = pattern!(r";| (?:and|AND|&) |,(?:and|&) ");
     let text = plain(text);
     let end = ET_AL.find(&text).map(|found| found.start());
-    let names = AND.split(&text[..end.unwrap_or(text.len())]).flat_map(at_commas);
+    let names =
+        AND.split(&text[..end.unwrap_or(text.len())]).flat_map(|part| match text.contains(';') && is_one_name(part) {
+            true => vec![part.trim().into()],
+            false => at_commas(part),
+        });
     (names.collect(), end.is_some())
+}
+
+/// Where something else parts the names, one comma is within a name.
+fn is_one_name(text: &str) -> bool {
+    text.matches(',').count() <= 1 && !text.trim().is_empty()
 }
 
 fn at_commas(text: &str) -> Vec<String> {

@@ -22,6 +22,10 @@ pub async fn is_empty(db: &PgPool) -> Result<bool> {
     Ok(sqlx::query_scalar!(r#"select not exists (select from indexed_works) as "empty!""#).fetch_one(db).await?)
 }
 
+pub async fn size(db: &PgPool) -> Result<i64> {
+    Ok(sqlx::query_scalar!(r#"select count(*) as "count!" from indexed_works"#).fetch_one(db).await?)
+}
+
 /// FNV-1a. Keys are stored, so a change to it or to what is hashed needs every index loaded again.
 fn key(parts: &[&str]) -> i32 {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0]));

@@ -12,12 +12,15 @@ macro_rules! pattern {
 mod authors;
 mod checker;
 mod citation;
+pub mod loading;
 pub mod local;
 mod markup;
 mod matching;
 mod numbers;
+pub mod read;
 mod reference;
 mod remote;
+pub mod report;
 mod verdict;
 
 pub use checker::{Checker, Index};

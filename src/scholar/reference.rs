@@ -87,7 +87,7 @@ impl Reference {
             // A publisher's link may go on after the DOI.
             doi: under(&DOI[..1])
                 .chain(under(&DOI[1..]).filter(|url| url.as_str().is_some_and(|url| url.contains("doi.org/"))))
-                .find_map(|value| numbers::doi(value.as_str()?)),
+                .find_map(|value| numbers::doi(&text(value)?)),
         };
         match under(CITATION).find_map(Value::as_str) {
             Some(citation) if reference.title.is_none() => Self::parse_citation(citation),

@@ -153,17 +153,7 @@ impl Evidence {
 
         let (indexes, failures) = (self.answered.clone(), self.failures.clone());
         if matched.is_none() && !failures.is_empty() {
-            let (real, real_first_author, title_found, verdict) = (None, None, None, Verdict::Unchecked);
-            return Check {
-                verdict,
-                real,
-                real_first_author,
-                title_found,
-                fields: None,
-                matched: None,
-                indexes,
-                failures,
-            };
+            return Check::unchecked(indexes, failures);
         }
 
         let nothing = Reference::default();
@@ -218,6 +208,11 @@ fn fields(cited: &Reference, held: &Reference, matched: &Comparison, best: &Comp
 }
 
 impl Check {
+    pub(super) fn unchecked(indexes: Vec<Index>, failures: Vec<Failure>) -> Self {
+        let (real, real_first_author, title_found, fields, matched) = Default::default();
+        Self { verdict: Verdict::Unchecked, real, real_first_author, title_found, fields, matched, indexes, failures }
+    }
+
     /// How long to wait before checking again, if an index's budget is spent.
     pub fn pause(&self) -> Option<Duration> {
         self.failures.iter().filter_map(|failure| failure.pause_seconds).max().map(Duration::from_secs)

@@ -7,6 +7,7 @@ mod venues;
 pub use self::names::Name;
 pub use self::titles::Title;
 use self::venues::Venue;
+pub use self::venues::is_meeting;
 use super::numbers::{is_preprint_doi, page_key, volume_key};
 use super::{Reference, Status};
 

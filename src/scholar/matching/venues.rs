@@ -45,6 +45,12 @@ struct Form {
     is_meeting: bool,
 }
 
+pub fn is_meeting(name: &str) -> bool {
+    let venue = Venue::new(name);
+    let known = venue.known.iter().flat_map(|line| &KNOWN[*line]);
+    venue.is_side_track || known.chain([&venue.whole]).any(|form| form.is_meeting)
+}
+
 impl Venue {
     pub fn new(name: &str) -> Self {
         static BREAK: LazyLock<Regex> = pattern!(r"[,:;(]| [-–—] ");

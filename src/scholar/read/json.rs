@@ -1,0 +1,94 @@
+//! JSON, JSON Lines and the rows of tables.
+
+use serde_json::Value;
+
+use super::{Entries, Entry, Lines, MOST_ENTRY_BYTES, lines, pasted, too_long};
+use crate::error::Result;
+use crate::scholar::Reference;
+use crate::scholar::remote::openalex;
+use crate::text::keys::folded;
+use crate::text::records::{self, Input, Records};
+
+const KEYS: [&str; 4] = ["citationkey", "citekey", "key", "id"];
+/// What a list of references may be wrapped in.
+const WRAPPERS: [&str; 6] = ["references", "bibliography", "output", "results", "items", "entries"];
+
+pub fn is_column(name: &str) -> bool {
+    Reference::knows(name) || KEYS.contains(&folded(name).as_str())
+}
+
+/// Leaves out the fences that a chat puts around code, and comments.
+fn is_code(line: &str) -> bool {
+    !line.trim().is_empty() && !line.starts_with(['`', '/'])
+}
+
+fn marks(head: &str) -> String {
+    head.lines().filter(|line| is_code(line)).flat_map(str::chars).filter(|c| !c.is_whitespace()).take(2).collect()
+}
+
+/// "[1] A. King" is not.
+pub fn is_json(head: &str) -> bool {
+    ["{\"", "{'", "{}", "[{", "[\"", "[]"].contains(&marks(head).as_str())
+}
+
+pub fn entries(input: Input, head: &str) -> Result<Entries> {
+    let name = input.name.clone();
+    let flat = |entries: Result<Vec<Entry>>| match entries {
+        Ok(entries) => entries.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    };
+    if marks(head) == "[\"" {
+        let list = records::parse(whole(lines(input))?.as_bytes(), 1, &mut 0).map_err(|error| error.at(name))?;
+        return Ok(Box::new(within(&list, 1).into_iter().map(Ok)));
+    }
+    // Lines are read apart, so that a broken one spoils no other.
+    let starts_object = |line: &str| line.starts_with('{') && line.trim().len() > 1;
+    if head.lines().filter(|line| is_code(line)).take(2).filter(|line| starts_object(line)).count() == 2 {
+        let lines = lines(input).filter(|line| line.as_ref().map_or(true, |(_, line)| is_code(line)));
+        return Ok(Box::new(lines.flat_map(move |line| flat(line.map(|(number, line)| of_line(number, &line))))));
+    }
+    let records = Records::new(input)?;
+    Ok(Box::new(records.flat_map(move |record| flat(record.map(|record| within(&record.object.into(), record.line))))))
+}
+
+fn whole(lines: Lines) -> Result<String> {
+    let mut text = String::new();
+    for line in lines {
+        let (_, line) = line?;
+        text.extend([if is_code(&line) { &line } else { "" }, "\n"]);
+        if text.len() > MOST_ENTRY_BYTES {
+            return Err(too_long());
+        }
+    }
+    Ok(text)
+}
+
+fn of_line(number: usize, line: &str) -> Vec<Entry> {
+    match records::parse(line.trim_end().trim_end_matches(',').as_bytes(), number, &mut 0) {
+        Ok(value) => within(&value, number),
+        Err(error) => vec![Entry::broken("", number, line, format!("It cannot be read: {error}"))],
+    }
+}
+
+/// The value's own entry, or those of the list that it wraps.
+fn within(value: &Value, line: usize) -> Vec<Entry> {
+    let mut fields = value.as_object().into_iter().flatten();
+    let wrapped =
+        fields.find(|(name, inner)| (inner.is_array() || inner.is_object()) && WRAPPERS.contains(&&*folded(name)));
+    match (value, wrapped) {
+        (Value::Array(items), _) => items.iter().flat_map(|item| within(item, line)).collect(),
+        (Value::String(citation), _) => vec![pasted::entry(line, citation)],
+        (_, Some((_, inner))) => within(inner, line),
+        _ => vec![entry(value, line)],
+    }
+}
+
+pub fn entry(value: &Value, line: usize) -> Entry {
+    if let Some((id, work)) = value.get("authorships").and_then(|_| openalex::work(value)) {
+        return Entry { has_global_key: true, ..Entry::new(id, line, work) };
+    }
+    let under = |wanted: &str| value.as_object()?.iter().find(|(name, key)| !key.is_null() && folded(name) == wanted);
+    let key =
+        KEYS.into_iter().find_map(under).map(|(_, key)| key.as_str().map_or_else(|| key.to_string(), String::from));
+    Entry::new(key.unwrap_or_default().trim(), line, Reference::from_json(value))
+}

@@ -1,0 +1,146 @@
+//! Cuts a list of plain citations into entries. Pasted from a PDF, they run over several lines with no gap between.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Entry, Lines};
+use crate::error::Result;
+use crate::scholar::citation::{self, LONGEST, unlabelled};
+use crate::scholar::{Reference, authors};
+
+/// How many lines are read to see whether a citation starts with the first.
+const LOOKAHEAD: usize = 6;
+
+pub struct Citations {
+    lines: Lines,
+    ahead: VecDeque<(usize, String)>,
+}
+
+pub fn entry(line: usize, text: &str) -> Entry {
+    let reference = Reference::parse_citation(text);
+    let is_citation = reference.doi.is_some() || reference.year.is_some() || !reference.authors.is_empty();
+    if !is_citation || !reference.names_a_work() {
+        return Entry::broken("", line, text, "It does not read as a citation, with authors and then a title.".into());
+    }
+    Entry { text: Some(text.into()), ..Entry::new(label(text).unwrap_or_default(), line, reference) }
+}
+
+/// What is in "[12]" or "12."; a bullet's is empty.
+fn label(text: &str) -> Option<&str> {
+    let label = &text[..text.len() - unlabelled(text).len()];
+    (!label.is_empty()).then(|| label.trim_matches(|c: char| !c.is_alphanumeric()))
+}
+
+impl Citations {
+    pub fn new(lines: Lines) -> Self {
+        Self { lines, ahead: VecDeque::new() }
+    }
+
+    fn look_ahead(&mut self) -> Result<()> {
+        static HEADING: LazyLock<Regex> =
+            pattern!(r"(?i)^(?:[#*\s0-9.]*(?:references|bibliography|(?:works|literature) cited)[*:\s]*|```\w*)$");
+        while self.ahead.len() < LOOKAHEAD {
+            let Some((number, line)) = self.lines.next().transpose()? else { break };
+            let line = if HEADING.is_match(&line) { "" } else { line.trim() };
+            self.ahead.push_back((number, line.chars().take(LONGEST).collect()));
+        }
+        Ok(())
+    }
+
+    fn next_citation(&mut self) -> Result<Option<Entry>> {
+        let (mut start, mut text) = (0, String::new());
+        loop {
+            self.look_ahead()?;
+            if !text.is_empty() && self.ends(&text) {
+                return Ok(Some(entry(start, &text)));
+            }
+            let Some((number, line)) = self.ahead.pop_front() else { return Ok(None) };
+            if text.is_empty() {
+                start = number;
+            }
+            join(&mut text, &line);
+        }
+    }
+
+    /// Whether the next line is no part of the citation that starts with `text`.
+    fn ends(&self, text: &str) -> bool {
+        let Some((_, next)) = self.ahead.front().filter(|(_, next)| !next.is_empty()) else { return true };
+        let number = |text| label(text).and_then(|label| label.parse::<usize>().ok());
+        let is_numbered = match (number(text), number(next)) {
+            // A wrapped line may start with a page's number.
+            (Some(this), Some(following)) if next.starts_with(|c: char| c.is_ascii_digit()) => {
+                (this..this + 4).contains(&following)
+            }
+            _ => label(text).is_some() && label(next).is_some(),
+        };
+        if is_numbered || text.len() > LONGEST {
+            return true;
+        }
+        let goes_on = text.ends_with([',', ';', ':', '&', '-', '–']) || text.ends_with(" and") || text.ends_with(" In");
+        if label(text).is_some() || goes_on {
+            return false;
+        }
+        let is_link = |text: &str| !text.contains(' ') && crate::scholar::numbers::doi(text).is_some();
+        let mut following = String::new();
+        self.ahead.iter().take_while(|(_, line)| !line.is_empty()).for_each(|(_, line)| join(&mut following, line));
+        let unfinished =
+            || starts_with_names(text) && Reference::parse_citation(text).year.is_none() && !text.contains("n.d.");
+        is_link(text)
+            || (starts_citation(unlabelled(&following)) && !unfinished() && !citation::opening(text).rest.is_empty())
+    }
+}
+
+impl Iterator for Citations {
+    type Item = Result<Entry>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_citation().transpose()
+    }
+}
+
+/// Closes up a word, a range or a link that the end of a line has broken. Titles are compared without their hyphens.
+fn join(text: &mut String, line: &str) {
+    let last = text.rsplit(' ').next().unwrap_or_default();
+    let is_link = last.contains("://") || last.starts_with("10.") || last.starts_with("doi:");
+    let link_goes_on = last.ends_with(['/', '.', ':', '_'])
+        && line.starts_with(|c: char| c.is_ascii_digit() || c.is_lowercase() || c == '/');
+    if last.len() > 1 && last.ends_with(['-', '–']) {
+        if !is_link && line.starts_with(char::is_lowercase) {
+            text.pop();
+        }
+    } else if !(text.is_empty() || is_link && link_goes_on) {
+        text.push(' ');
+    }
+    *text += line;
+}
+
+/// Publishers, journals and places have capitals and commas too.
+fn starts_with_names(text: &str) -> bool {
+    static NO_NAME: LazyLock<Regex> = pattern!(
+        r"(?-u:\b)(?:In|Press|Inc|Association|Associates|Proc|Proceedings|Conference|Journal|Transactions|Advances|Review|Rev|Res|Sci|Springer|University|Univ|Systems|Learning|Linguistics|Computational|Computer|Processing|Research|Science|Sciences|IEEE|ACM|PMLR|USA|of|for|on|the)(?-u:\b)"
+    );
+    let opening = citation::opening(text);
+    let (names, _) = authors::split(opening.authors);
+    let is_name = |name: &String| (2..=5).contains(&name.split(' ').count());
+    !names.is_empty()
+        && !NO_NAME.is_match(opening.authors)
+        && (opening.has_initials || names.iter().take(2).all(is_name))
+}
+
+fn starts_citation(text: &str) -> bool {
+    static EDITORS: LazyLock<Regex> = pattern!(r"^(?:\([Ee]ds?\.?\),|editors?[.,]|pp?\. |[0-9])");
+    let opening = citation::opening(text);
+    // A group's name is known only by the year after it.
+    let is_group =
+        opening.year.is_some() && !opening.authors.contains([',', '.']) && opening.authors.split(' ').count() < 6;
+    let title = opening.rest.split(". ").next().unwrap_or_default();
+    let has_title =
+        title.contains(' ') && !citation::opening(opening.rest).has_initials && !starts_with_names(opening.rest);
+    !EDITORS.is_match(opening.rest)
+        && match starts_with_names(text) {
+            true => opening.year.is_some() || opening.rest.is_empty() || has_title || opening.authors.contains(','),
+            false => is_group && !opening.authors.is_empty() && has_title,
+        }
+}
