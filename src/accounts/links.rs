@@ -21,7 +21,8 @@ pub enum LinkKind {
     Demo,
 }
 
-/// Replaces any earlier link of this kind for the same address and project.
+/// Replaces any earlier link of this kind for the same address and project. Set-up links have no address, so those
+/// of servers that start together all work.
 pub async fn create(
     db: impl PgExecutor<'_>,
     config: &Config,
@@ -34,7 +35,7 @@ pub async fn create(
     let secret = secrets::create();
     sqlx::query!(
         "with replaced as (
-             delete from links where kind = $1 and email is not distinct from $2 and project_id is not distinct from $3
+             delete from links where kind = $1 and email = $2 and project_id is not distinct from $3
          )
          insert into links (kind, email, project_id, roles, secret_hash, expires_at)
          values ($1, $2, $3, $4, $5, now() + make_interval(days => $6))",
@@ -99,7 +100,21 @@ pub struct Link {
     pub consent_text: Option<String>,
 }
 
+impl Link {
+    /// Gives an invitation's address and project.
+    pub(super) fn require_acceptable(&self, consent: bool) -> Result<(&str, i64)> {
+        if self.consent_text.is_some() && !consent {
+            return Err(Error::invalid("To join this project, agree to its consent text."));
+        }
+        self.email.as_deref().zip(self.project_id).ok_or_else(|| Error::not_found("invitation"))
+    }
+}
+
 pub async fn read(db: impl PgExecutor<'_>, secret: &str) -> Result<Link> {
+    by_hash(db, &secrets::hash(secret)).await
+}
+
+async fn by_hash(db: impl PgExecutor<'_>, hash: &[u8]) -> Result<Link> {
     let link = sqlx::query_as!(
         Link,
         r#"select l.kind as "kind: _", l.email, exists (select from users where email = l.email) as "account_exists!",
@@ -110,7 +125,7 @@ pub async fn read(db: impl PgExecutor<'_>, secret: &str) -> Result<Link> {
              and not (l.kind = 'setup' and exists (select from users where site_admin and active))
              and not exists (select from users where email = l.email and not active)
            for update of l"#,
-        secrets::hash(secret)
+        hash
     );
     let spent = || Error::NotFound("This link has been used or has expired. Ask for a new one.".into());
     link.fetch_optional(db).await?.ok_or_else(spent)
@@ -135,7 +150,10 @@ pub async fn redeem(db: &PgPool, secret: &str, form: &LinkForm, signed_in: Optio
     let existing = users::find(&mut *tx, link.email.as_deref().unwrap_or_default()).await?;
     let user = match (link.kind, existing) {
         (LinkKind::Setup, _) => users::create(&mut tx, &form.email, &form.name, Some(&form.password), true).await?,
-        (LinkKind::Invitation, existing) => accept(&mut tx, &link, form, existing, signed_in).await?,
+        (LinkKind::Invitation, existing) => {
+            let newcomer = Newcomer { name: &form.name, password: Some(&form.password) };
+            accept(&mut tx, &link, form.consent, existing, signed_in, newcomer).await?
+        }
         (LinkKind::Reset, Some(user)) => {
             users::set_password(&mut tx, &user, &form.password, None).await?;
             user
@@ -143,36 +161,101 @@ pub async fn redeem(db: &PgPool, secret: &str, form: &LinkForm, signed_in: Optio
         (LinkKind::Demo, Some(user)) => return Ok(user),
         (_, None) => return Err(Error::not_found("account")),
     };
-    sqlx::query!("delete from links where secret_hash = $1", secrets::hash(secret)).execute(&mut *tx).await?;
+    spend(&mut tx, &secrets::hash(secret), link.kind).await?;
     tx.commit().await?;
     Ok(user)
+}
+
+async fn spend(tx: &mut PgConnection, hash: &[u8], kind: LinkKind) -> Result<()> {
+    let setup = kind == LinkKind::Setup;
+    sqlx::query!("delete from links where secret_hash = $1 or kind = 'setup' and $2", hash, setup).execute(tx).await?;
+    Ok(())
+}
+
+/// Accepts an invitation by single sign-on, where `known` is the account that the provider's subject has here.
+pub(super) async fn join(
+    tx: &mut PgConnection,
+    secret: &str,
+    name: Option<&str>,
+    consent: bool,
+    known: Option<User>,
+) -> Result<User> {
+    let link = read(&mut *tx, secret).await?;
+    let (email, _) = link.require_acceptable(consent)?;
+    let (existing, name) = (users::find(&mut *tx, email).await?, name_for(email, name));
+    let user = accept(tx, &link, consent, existing, known, Newcomer { name: &name, password: None }).await?;
+    spend(tx, &secrets::hash(secret), link.kind).await?;
+    Ok(user)
+}
+
+/// Makes the account of an invited address that a provider has verified, and accepts its invitations. One that needs
+/// consent is left open, and the path of a new link to it is given too.
+pub(super) async fn join_all(
+    tx: &mut PgConnection,
+    config: &Config,
+    email: &str,
+    name: Option<&str>,
+) -> Result<(User, Option<String>)> {
+    let hashes = sqlx::query_scalar!(
+        "select secret_hash from links where kind = 'invitation' and email = $1 and expires_at > now() order by created_at",
+        email
+    );
+    let hashes = hashes.fetch_all(&mut *tx).await?;
+    if hashes.is_empty() {
+        return Err(Error::forbidden(format!("{email} has no account or invitation. Ask a project's admin for one.")));
+    }
+    let user = users::create(tx, email, &name_for(email, name), None, false).await?;
+    let mut unaccepted = None;
+    for hash in hashes {
+        let link = by_hash(&mut *tx, &hash).await?;
+        let (_, project) = link.require_acceptable(true)?;
+        if link.consent_text.is_none() {
+            enrol(tx, &link, project, &user).await?;
+            spend(tx, &hash, link.kind).await?;
+        } else if unaccepted.is_none() {
+            let address = create(&mut *tx, config, link.kind, Some(email), Some((project, &link.roles))).await?;
+            unaccepted = address.strip_prefix(&config.url).map(str::to_owned);
+        }
+    }
+    Ok((user, unaccepted))
+}
+
+/// A provider's name for someone, made to fit.
+fn name_for(email: &str, given: Option<&str>) -> String {
+    let name = given.map(str::trim).filter(|name| !name.is_empty()).unwrap_or(users::default_name(email));
+    name.chars().filter(|c| !c.is_control()).take(200).collect()
+}
+
+struct Newcomer<'a> {
+    name: &'a str,
+    password: Option<&'a str>,
 }
 
 async fn accept(
     tx: &mut PgConnection,
     link: &Link,
-    form: &LinkForm,
+    consent: bool,
     existing: Option<User>,
     signed_in: Option<User>,
+    newcomer: Newcomer<'_>,
 ) -> Result<User> {
-    let (Some(email), Some(project)) = (&link.email, link.project_id) else {
-        return Err(Error::not_found("invitation"));
-    };
-    if link.consent_text.is_some() && !form.consent {
-        return Err(Error::invalid("To join this project, agree to its consent text."));
-    }
+    let (email, project) = link.require_acceptable(consent)?;
     let user = match existing {
-        None => users::create(tx, email, &form.name, Some(&form.password), false).await?,
+        None => users::create(tx, email, newcomer.name, newcomer.password, false).await?,
         // The admin who made the link knows it too, so it must never open an account that exists.
         Some(user) if signed_in.is_some_and(|me| me.id == user.id) => user,
         Some(_) => return Err(Error::forbidden(format!("Sign in as {email} to accept this invitation."))),
     };
+    enrol(tx, link, project, &user).await?;
+    Ok(user)
+}
+
+async fn enrol(tx: &mut PgConnection, link: &Link, project: i64, user: &User) -> Result<()> {
     members::grant(tx, project, user.id, &link.roles).await?;
     if let Some(text) = &link.consent_text {
         sqlx::query!("insert into consents (project_id, user_id, text) values ($1, $2, $3)", project, user.id, text)
             .execute(&mut *tx)
             .await?;
     }
-    audit::write(tx, Some(project), Some(&user), None, "Accepted an invitation").await?;
-    Ok(user)
+    audit::write(tx, Some(project), Some(user), None, "Accepted an invitation").await
 }

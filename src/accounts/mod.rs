@@ -1,6 +1,7 @@
 //! People, how they sign in, and what they may do and see.
 
 pub mod access;
+pub mod anonymising;
 pub mod audit;
 pub mod blindness;
 pub mod credentials;
@@ -8,8 +9,10 @@ pub mod invitations;
 pub mod links;
 pub mod mail;
 pub mod members;
+mod oidc;
 mod passwords;
 mod secrets;
+pub mod sign_on;
 mod throttle;
 pub mod users;
 

@@ -1,11 +1,19 @@
 //! Limits on guessing, per 15 minutes.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use sqlx::PgPool;
 
 use crate::error::{Error, Result};
 use crate::text::keys;
+
+/// One IPv6 client has a whole /64 to choose addresses from.
+fn network(client: IpAddr) -> IpAddr {
+    match client {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        other => other,
+    }
+}
 
 /// The counters that one try is charged to, each with its limit.
 pub struct Attempt(Vec<(Vec<u8>, i32)>);
@@ -13,6 +21,7 @@ pub struct Attempt(Vec<(Vec<u8>, i32)>);
 impl Attempt {
     /// The tight limit is per client, so that a stranger cannot cheaply lock someone out.
     pub fn password(email: &str, client: IpAddr) -> Self {
+        let client = network(client);
         Self::new([
             (format!("pair {client} {email}"), 10),
             (format!("client {client}"), 200),
@@ -21,7 +30,13 @@ impl Attempt {
     }
 
     pub fn reset_mail(email: &str, client: IpAddr) -> Self {
+        let client = network(client);
         Self::new([(format!("reset client {client}"), 30), (format!("reset email {email}"), 3)])
+    }
+
+    /// Each step makes the server call the provider.
+    pub fn sign_on(client: IpAddr) -> Self {
+        Self::new([(format!("sign-on {}", network(client)), 1000)])
     }
 
     fn new<const N: usize>(limits: [(String, i32); N]) -> Self {

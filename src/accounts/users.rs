@@ -27,6 +27,20 @@ pub fn require_site_admin(actor: Option<&User>) -> Result<()> {
     }
 }
 
+/// For a change to an account that could leave the site without an admin.
+pub(super) fn require_other_site_admin(actor: Option<&User>, account: i64) -> Result<()> {
+    require_site_admin(actor)?;
+    if actor.is_some_and(|actor| actor.id == account) {
+        return Err(Error::conflict("Another site admin must change your own account, so that one always remains."));
+    }
+    Ok(())
+}
+
+/// The name of someone who gave none.
+pub fn default_name(email: &str) -> &str {
+    email.split('@').next().unwrap_or_default()
+}
+
 /// An address in the form that it is stored in.
 pub fn address(email: &str) -> Result<String> {
     let email = required("e-mail address", email, 254)?.to_lowercase();
@@ -36,7 +50,7 @@ pub fn address(email: &str) -> Result<String> {
     }
 }
 
-/// Without a password, the account is entered through a link.
+/// Without a password, the account is entered through a link or by single sign-on.
 pub async fn create(
     tx: &mut PgConnection,
     email: &str,
@@ -102,11 +116,13 @@ pub async fn change_password(
     Ok(tx.commit().await?)
 }
 
-/// Ends every login, token and reset link but `keep`, since whoever knew the old password may have made them.
+/// Ends every login but `keep`, and every token, reset link and single sign-on, since whoever knew the old password
+/// may have made them.
 pub async fn set_password(tx: &mut PgConnection, user: &User, password: &str, keep: Option<Uuid>) -> Result<()> {
     let hash = passwords::hash(password).await?;
     sqlx::query!(
         "with ended as (delete from credentials where user_id = $1 and id is distinct from $3),
+              disconnected as (delete from sign_ons where user_id = $1),
               spent as (delete from links where kind = 'reset' and email = $4)
          update users set password_hash = $2 where id = $1",
         user.id,
@@ -120,7 +136,13 @@ pub async fn set_password(tx: &mut PgConnection, user: &User, password: &str, ke
 }
 
 pub async fn rename(db: &PgPool, user: &User, name: &str) -> Result<()> {
-    sqlx::query!("update users set name = $2 where id = $1", user.id, required("name", name, 200)?).execute(db).await?;
+    sqlx::query!(
+        "update users set name = $2, former_names = array_remove(former_names, name) || name where id = $1 and not anonymised",
+        user.id,
+        required("name", name, 200)?
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
@@ -131,14 +153,15 @@ pub struct Account {
     pub name: String,
     pub site_admin: bool,
     pub active: bool,
+    pub anonymised: bool,
 }
 
 pub async fn list(db: &PgPool, actor: Option<&User>, listing: &Listing) -> Result<Paged<Account>> {
     require_site_admin(actor)?;
     let accounts = sqlx::query_as!(
         Account,
-        "select id, email, name, site_admin, active from users where strpos(lower(name || ' ' || email), lower($1)) > 0
-         order by email limit $2 offset $3",
+        "select id, email, name, site_admin, active, anonymised from users
+         where strpos(lower(name || ' ' || email), lower($1)) > 0 order by anonymised, email limit $2 offset $3",
         listing.search(),
         Listing::LIMIT,
         listing.offset()
@@ -154,11 +177,12 @@ pub struct AccountChange {
 }
 
 pub async fn change(db: &PgPool, actor: Option<&User>, id: i64, change: &AccountChange) -> Result<()> {
-    require_site_admin(actor)?;
-    if actor.is_some_and(|actor| actor.id == id) {
-        return Err(Error::conflict("Another site admin must change your own account, so that one always remains."));
-    }
+    require_other_site_admin(actor, id)?;
     let mut tx = db.begin().await?;
+    let anonymised = sqlx::query_scalar!("select anonymised from users where id = $1 for no key update", id);
+    if anonymised.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::not_found("account"))? {
+        return Err(Error::conflict("This account has been anonymised, which cannot be undone."));
+    }
     let account = sqlx::query!(
         "with ended as (delete from credentials where user_id = $1 and not $3)
          update users set site_admin = coalesce($2, site_admin), active = coalesce($3, active) where id = $1
@@ -167,7 +191,7 @@ pub async fn change(db: &PgPool, actor: Option<&User>, id: i64, change: &Account
         change.site_admin,
         change.active
     );
-    let account = account.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::not_found("account"))?;
+    let account = account.fetch_one(&mut *tx).await?;
     let action = format!("Set {} to active: {}, site admin: {}", account.email, account.active, account.site_admin);
     audit::record_for_site(&mut *tx, actor, &action).await?;
     Ok(tx.commit().await?)

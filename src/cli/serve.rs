@@ -63,7 +63,7 @@ pub async fn worker() -> Result<()> {
     let stop = stop_signal()?;
     let config = Config::from_env(DEFAULT_ADDRESS)?;
     let database = Database::open(&config).await?;
-    eprintln!("The worker is waiting for jobs.");
+    tracing::info!("The worker is waiting for jobs.");
     let outcome = database.while_alive(jobs::work(database.pool.clone(), config, stop)).await;
     database.close().await;
     Ok(outcome?)

@@ -9,7 +9,7 @@ use super::data::ProjectName;
 use super::output::{Output, table};
 use crate::accounts::members::{self, MemberChange};
 use crate::accounts::users::{self, AccountChange};
-use crate::accounts::{Role, User, credentials, links};
+use crate::accounts::{Role, User, anonymising, credentials, links};
 use crate::annotation::assignments;
 use crate::config::Config;
 use crate::db::paging::Listing;
@@ -52,6 +52,14 @@ pub enum UserCommand {
     Deactivate { email: String },
     /// Let an account sign in again.
     Activate { email: String },
+    /// Remove an account's name and address everywhere. Its labels are kept.
+    #[command(alias = "anonymize")]
+    Anonymise {
+        email: String,
+        /// Confirm it, as it cannot be undone.
+        #[arg(long, required = true)]
+        yes: bool,
+    },
 }
 
 impl UserCommand {
@@ -76,7 +84,7 @@ impl UserCommand {
                 let password = password_stdin
                     .then(|| std::io::stdin().lock().lines().next().unwrap_or(Ok(String::new())))
                     .transpose()?;
-                let name = name.as_deref().or(email.split('@').next()).unwrap_or_default();
+                let name = name.as_deref().unwrap_or(users::default_name(&email));
                 let user = users::create(&mut *db.acquire().await?, &email, name, password.as_deref(), admin).await?;
                 if password_stdin {
                     out.print(&user, |user| format!("Created {}.", user.email))
@@ -96,6 +104,10 @@ impl UserCommand {
                 }),
             Self::Deactivate { email } => set_active(&email, false).await,
             Self::Activate { email } => set_active(&email, true).await,
+            Self::Anonymise { email, .. } => {
+                let name = anonymising::anonymise(db, None, find(&email).await?.id).await?;
+                out.print(&json!({ "name": name }), |_| format!("The account is now {name}."))
+            }
         }
     }
 }

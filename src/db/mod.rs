@@ -9,7 +9,8 @@ pub mod queue;
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgPool};
 
@@ -71,7 +72,10 @@ pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
 
     // The lock lasts as long as the connection, and makes processes that start together take turns.
     sqlx::raw_sql("set client_min_messages = warning; select pg_advisory_lock(0, 0)").execute(&mut migrator).await?;
-    MIGRATOR.run(&mut migrator).await.context("Could not migrate the database")?;
+    MIGRATOR.run(&mut migrator).await.map_err(|error| match error {
+        MigrateError::VersionMissing(_) => anyhow!("A later version of Second Read has used this database. Upgrade."),
+        other => anyhow!(other).context("Could not migrate the database"),
+    })?;
     graphile_worker_migrations::migrate(pool.clone(), queue::SCHEMA).await.context("Could not set up the job queue")?;
     migrator.close().await?;
     Ok(pool)

@@ -6,19 +6,23 @@ use std::str::FromStr;
 use axum::extract::{FromRequest, FromRequestParts, Multipart, OptionalFromRequestParts, RawPathParams, Request};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
-use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
+use axum_extra::extract::cookie::CookieJar;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::PgExecutor;
 
-use super::App;
+use super::{App, login};
 use crate::accounts::User;
 use crate::accounts::access::{Access, Via};
 use crate::accounts::credentials::{self, Identity};
 use crate::error::{Error, Result};
 
-pub const LOGIN_COOKIE: &str = "secondread_login";
 pub const MOST_UPLOAD_BYTES: usize = 128 << 20;
 const MOST_JSON_BYTES: usize = 4 << 20;
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
 
 /// Who a request says that it is from, before that is checked.
 pub struct Claim {
@@ -32,10 +36,8 @@ impl FromRequestParts<App> for Claim {
 
     async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self> {
         let headers = &request.headers;
-        let secret = match headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
-            _ => CookieJar::from_headers(headers).get(LOGIN_COOKIE).map(|cookie| cookie.value().to_owned()),
-        };
+        let cookie = || CookieJar::from_headers(headers).get(login::COOKIE).map(|cookie| cookie.value().to_owned());
+        let secret = bearer(headers).map(str::to_owned).or_else(cookie);
         Ok(Self { secret, account: headers.get("x-account").cloned() })
     }
 }
@@ -208,29 +210,4 @@ fn refuse_over(headers: &HeaderMap, most: usize) -> Result<()> {
 
 fn too_large(most: usize) -> Error {
     Error::TooLarge(format!("This request is over the limit of {} MiB.", most >> 20))
-}
-
-/// Starts a login, and gives the cookie that holds it.
-pub async fn sign_in(app: &App, user: &User, request: &HeaderMap) -> Result<CookieJar> {
-    let agent = request.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
-    // In this order, as each browser also names those that it descends from.
-    let first = |names: &[&'static str]| names.iter().copied().find(|name| agent.contains(name));
-    let (browser, system) = (
-        first(&["Firefox", "Edg", "Chrome", "Safari"]),
-        first(&["Android", "iPhone", "iPad", "Windows", "Mac", "Linux"]),
-    );
-    let device = format!(
-        "{} on {}",
-        browser.unwrap_or("A program").replace("Edg", "Edge"),
-        system.unwrap_or("an unknown system")
-    );
-    let login = credentials::start_login(&app.db, user, &device).await?;
-    let lifetime =
-        std::time::Duration::from_secs(credentials::LOGIN_DAYS as u64 * 86_400).try_into().expect("a month fits");
-    let cookie = Cookie::build((LOGIN_COOKIE, login.secret))
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Lax)
-        .max_age(lifetime);
-    Ok(CookieJar::new().add(cookie.secure(app.config.url.starts_with("https://"))))
 }

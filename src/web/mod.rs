@@ -5,7 +5,12 @@ mod api;
 mod assets;
 mod extract;
 mod failure;
+mod login;
+mod monitoring;
 mod pages;
+mod proxies;
+mod requests;
+mod sign_on;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,6 +19,7 @@ use std::time::Duration;
 use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderValue, Method, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use sqlx::PgPool;
@@ -22,10 +28,13 @@ use tokio_util::sync::CancellationToken;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::csrf::CsrfLayer;
 
-use crate::config::Config;
+use crate::config::{Config, SIGN_ON_CALLBACK};
 use crate::error::Error;
+use monitoring::Metrics;
 
 const API: &str = "/api/v1";
+/// How long the requests in flight get to finish, once the server is told to stop.
+const GRACE: Duration = Duration::from_secs(10);
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     img-src 'self' data: blob:; font-src 'self' data: blob:; connect-src 'self'; worker-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -34,25 +43,42 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
 pub struct App {
     db: PgPool,
     config: Arc<Config>,
+    metrics: Option<Arc<Metrics>>,
 }
 
 impl App {
     pub fn new(db: PgPool, config: Config) -> Self {
-        Self { db, config: Arc::new(config) }
+        Self { db, metrics: config.metrics_token().map(Metrics::new).map(Arc::new), config: Arc::new(config) }
     }
 }
 
-/// Every route, from the same two lists that the router is built from.
+type Routes = Vec<(&'static str, MethodRouter<App>)>;
+
+fn page_routes() -> Routes {
+    [pages::routes(), vec![(SIGN_ON_CALLBACK, get(sign_on::callback))]].concat()
+}
+
+fn monitoring_routes() -> Routes {
+    vec![
+        ("/health", get(monitoring::health)),
+        ("/ready", get(monitoring::ready)),
+        ("/metrics", get(monitoring::metrics)),
+    ]
+}
+
+/// Every route, from the same lists that the router is built from.
 pub fn routes() -> Vec<(Method, String)> {
-    let pages = pages::routes().into_iter().map(|(path, _)| (Method::GET, path.to_owned()));
-    pages.chain(api::routes().into_iter().map(|(method, path)| (method, format!("{API}{path}")))).collect()
+    let gets = page_routes().into_iter().chain(monitoring_routes()).map(|(path, _)| (Method::GET, path.to_owned()));
+    gets.chain(api::routes().into_iter().map(|(method, path)| (method, format!("{API}{path}")))).collect()
 }
 
 fn router(app: App) -> Router {
-    let pages = pages::routes().into_iter().fold(Router::new(), |router, (path, handler)| router.route(path, handler));
-    pages
+    let routed =
+        |routes: Routes| routes.into_iter().fold(Router::new(), |all, (path, handler)| all.route(path, handler));
+    routed(page_routes())
         .fallback(async || Error::not_found("page"))
         .layer(middleware::from_fn(pages::show_failure))
+        .merge(routed(monitoring_routes()))
         .nest(API, api::router().fallback(async || Error::not_found("route")))
         .layer(DefaultBodyLimit::max(extract::MOST_UPLOAD_BYTES))
         .layer(
@@ -61,6 +87,7 @@ fn router(app: App) -> Router {
         )
         .layer(CatchPanicLayer::custom(|_| Error::from(anyhow::anyhow!("A request panicked.")).into_response()))
         .layer(middleware::map_response(protect))
+        .layer(middleware::from_fn_with_state(app.clone(), requests::observe))
         .with_state(app)
 }
 
@@ -74,13 +101,14 @@ async fn protect(mut response: Response) -> Response {
     response
 }
 
-/// Serves until `stop`, then gives the requests in flight five seconds to finish.
+/// Serves until `stop`, then takes no new request and lets those in flight finish.
 pub async fn serve(listener: TcpListener, app: App, stop: CancellationToken) -> anyhow::Result<()> {
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let service = router(app).into_make_service_with_connect_info::<SocketAddr>();
     let deadline = async {
         stop.cancelled().await;
-        tokio::time::sleep(Duration::from_secs(5)).await;
+        tokio::time::sleep(GRACE).await;
+        tracing::warn!("Some requests had not finished when the server stopped.");
     };
     tokio::select! {
         ended = axum::serve(listener, service).with_graceful_shutdown(stop.clone().cancelled_owned()) => Ok(ended?),

@@ -42,3 +42,13 @@ test("an API token is shown once, and works until it is revoked", async (t) => {
   await send(page, "Revoke", page.locator("tr", { hasText: "My notebook" }));
   assert.equal((await me()).status, 401);
 });
+
+test("a site admin deactivates an account and then anonymises it", async (t) => {
+  const person = await newcomer();
+  const page = await site.open(t, await site.admin(), "/users");
+  const row = page.locator("form", { hasText: person.email });
+  await send(page, "Deactivate", row);
+  await send(page, "Anonymise", row);
+  assert.equal(await text(page, ".flash"), `The account is now Former member ${person.id}.`);
+  assert.ok(!(await page.content()).includes(person.email));
+});

@@ -1,23 +1,24 @@
 use reqwest::Method;
+use secondread::config::Smtp;
 use serde_json::{Value, json};
 
-use crate::samples::paper;
-use crate::site::{Person, Project, Reply, Site, each, id, list};
+use crate::samples::{paper, readable};
+use crate::site::{Person, Project, Reply, Site, deficient, each, id, list};
 
-const PASSWORD: &str = "a long password";
+pub const PASSWORD: &str = "a long password";
 
-fn link_path(link: &Value) -> String {
+pub fn link_path(link: &Value) -> String {
     format!("/links/{}", link.as_str().unwrap().rsplit('/').next().unwrap())
 }
 
-async fn invite(project: &Project<'_>, email: &str) -> String {
+pub async fn invite(project: &Project<'_>, email: &str) -> String {
     link_path(
         &project.admin.post(&project.at("invitations"), json!({"emails": email, "roles": ["annotator"]})).await.ok()[0]
             ["link"],
     )
 }
 
-async fn joined(project: &Project<'_>, email: &str) -> Person {
+pub async fn joined(project: &Project<'_>, email: &str) -> Person {
     let stranger = &project.site.stranger;
     stranger
         .with(stranger.post(&invite(project, email).await, json!({"name": "Ada", "password": PASSWORD})).await.login())
@@ -178,6 +179,57 @@ async fn the_user_command_manages_accounts() {
     site.command(&["user", "deactivate", "ada@example.org"]).await.text();
     assert_eq!(site.command(&["user", "list", "--json"]).await.json()[0]["active"], false);
     assert!(site.command(&["user", "reset", "nobody@example.org"]).await.failure().contains("no account"));
+}
+
+#[tokio::test]
+async fn anonymising_leaves_no_name_or_address_and_keeps_the_labels() {
+    let smtp = Smtp { url: "smtp://127.0.0.1:1".into(), from: "site@example.org".into() };
+    let mut site = Site::start_with(|config| config.smtp = Some(smtp)).await;
+    let (project, other) = (site.project("p").await, site.project("other").await);
+    project.import(&["One", "Two", "Three"].map(paper), false).await;
+    project.configure(json!({"annotators_per_bundle": 1})).await.ok();
+    let mut ada = joined(&project, "zzaddress@example.org").await;
+    ada.id = ada.get("/me").await.ok()["id"].as_i64().unwrap();
+    let rename = async |name: &str| Reply::to(ada.api(Method::PATCH, "/me").json(&json!({"name": name}))).await.ok();
+    rename("zzformer (name)").await;
+    let work = project.assign(&project.bundle("One", false).await, &ada).await;
+    work.finish(&[("ablation", deficient("neglect", "It is in Table 1."))]).await;
+    project.admin.put(&project.at(&format!("members/{}", ada.id)), json!({"roles": ["annotator"]})).await.ok();
+    // A name that other texts hold as a word, and that someone else has too.
+    rename("annotator").await;
+    project.assign(&project.bundle("Three", false).await, &project.member("annotator", &["annotator"]).await).await;
+    rename("zzname").await;
+    let second = project.bundle("Two", false).await;
+    project.assign(&second, &ada).await;
+    ada.post(&format!("{second}/conflict"), json!({})).await.ok();
+    invite(&other, "zzaddress@example.org").await;
+    let (account, admin) = (format!("/users/{}", ada.id), project.admin.clone());
+    site.site_admin.post(&format!("{account}/reset-link"), json!({})).await.ok();
+    site.stop_worker().await;
+    site.sql(&format!("insert into sign_ons values ('issuer', 'zzsubject', {})", ada.id)).await.unwrap();
+    let history = site.count("label_history").await;
+
+    admin.post(&format!("{account}/anonymise"), json!({})).await.refused(403, "site admin");
+    let own = format!("/users/{}/anonymise", site.site_admin.id);
+    site.site_admin.post(&own, json!({})).await.refused(409, "Another site admin");
+    let command = ["user", "anonymise", "zzaddress@example.org", "--yes", "--json"];
+    assert!(site.command(&command[..3]).await.failure().contains("--yes"));
+    let name = site.command(&command).await.json()["name"].as_str().unwrap().to_owned();
+
+    let backup = site.file("site.backup", "");
+    site.command(&["backup", &backup]).await.text();
+    assert_eq!(readable(&std::fs::read(backup).unwrap()).lines().find(|row| row.contains("zz")), None);
+    assert_eq!((history, site.count("label_history").await, site.count("labels").await), (4, 4, 4));
+    let log = each(&admin.get("/projects/p/audit").await.ok()["entries"]["items"], "action");
+    for action in
+        [format!("Set the roles of {name} to annotator"), format!("Withdrew {name}"), "Assigned annotator".into()]
+    {
+        assert!(list(&log).contains(&action.into()), "{log}");
+    }
+    ada.get("/me").await.refused(401, "Sign in");
+    let activate = site.site_admin.api(Method::PATCH, &account).json(&json!({"active": true}));
+    Reply::to(activate).await.refused(409, "cannot be undone");
+    assert!(site.sql("update audit_log set action = ''").await.is_err());
 }
 
 #[tokio::test]

@@ -7,24 +7,25 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
 
 use crate::site::{Person, each, list, program, run};
 
-struct Server {
-    process: tokio::process::Child,
-    stranger: Person,
+pub struct Server {
+    pub process: Child,
+    pub stranger: Person,
     /// The paths of the links that it printed.
-    links: Vec<String>,
+    pub links: Vec<String>,
 }
 
 impl Server {
-    async fn start(data: &Path, options: &[&str], links: usize) -> Self {
-        let mut process = program(data)
-            .args(["serve", "--listen", "127.0.0.1:0"])
-            .args(options)
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+    pub async fn start(data: &Path, options: &[&str], links: usize) -> Self {
+        Self::spawn(program(data).args(["serve", "--listen", "127.0.0.1:0"]).args(options), links).await
+    }
+
+    /// Waits until it has printed its address and this many links.
+    pub async fn spawn(serve: &mut Command, links: usize) -> Self {
+        let mut process = serve.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
         let url = lines.next_line().await.unwrap().unwrap().rsplit(' ').next().unwrap().to_owned();
         let mut found = Vec::new();
@@ -34,13 +35,17 @@ impl Server {
         Self { stranger: Person::signed_out(&url), links: found, process }
     }
 
-    async fn stop(mut self, signal: Signal) -> bool {
+    pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.process.id().unwrap() as i32), signal).unwrap();
+    }
+
+    pub async fn stop(mut self, signal: Signal) -> bool {
+        self.signal(signal);
         self.process.wait().await.unwrap().success()
     }
 }
 
-fn postgres(data: &Path) -> Option<Pid> {
+pub fn postgres(data: &Path) -> Option<Pid> {
     Some(Pid::from_raw(
         std::fs::read_to_string(data.join("database/cluster/postmaster.pid")).ok()?.lines().next()?.parse().ok()?,
     ))

@@ -1,22 +1,24 @@
 //! Signing in, one's own account, and the site's accounts.
 
-use std::net::SocketAddr;
-
-use axum::extract::ConnectInfo;
 use axum::http::HeaderMap;
 use axum::response::NoContent;
 use axum_extra::extract::cookie::{Cookie, CookieJar};
 
 use super::prelude::*;
+use crate::accounts::anonymising;
 use crate::accounts::audit::{self, AuditLog};
 use crate::accounts::credentials::{self, Credential, Identity, Issued};
 use crate::accounts::links::{self, Link, LinkForm};
+use crate::accounts::sign_on::{self, SignInMethods, SignOnPurpose};
 use crate::accounts::users::{self, Account, AccountChange, PasswordChange};
-use crate::web::extract::{self, LOGIN_COOKIE};
+use crate::web::login;
+use crate::web::proxies::Client;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(sign_in, sign_out))
+        .routes(routes!(start_sign_on))
+        .routes(routes!(sign_in_methods, disconnect_sign_on))
         .routes(routes!(me, rename))
         .routes(routes!(change_password))
         .routes(routes!(list_credentials))
@@ -26,6 +28,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(read_link, redeem_link))
         .routes(routes!(list_accounts))
         .routes(routes!(change_account))
+        .routes(routes!(anonymise_account))
         .routes(routes!(reset_link))
         .routes(routes!(site_log))
 }
@@ -40,20 +43,49 @@ struct SignIn {
 #[utoipa::path(post, path = "/session", security(()), responses((status = 200, body = User)))]
 async fn sign_in(
     app: State<App>,
-    client: ConnectInfo<SocketAddr>,
+    Client(client): Client,
     headers: HeaderMap,
     Json(form): Json<SignIn>,
 ) -> Result<(CookieJar, Json<User>)> {
-    let user = users::check_password(&app.db, &form.email, &form.password, client.ip()).await?;
+    let user = users::check_password(&app.db, &form.email, &form.password, client).await?;
     let user = user.ok_or(Error::Unauthorized("The address or the password is wrong."))?;
-    Ok((extract::sign_in(&app, &user, &headers).await?, Json(user)))
+    Ok((login::start(&app, &user, &headers).await?, Json(user)))
 }
 
 /// End the login or token that this request is made with.
 #[utoipa::path(delete, path = "/session")]
 async fn sign_out(app: State<App>, me: Identity, cookies: CookieJar) -> Result<(CookieJar, NoContent)> {
     credentials::revoke(&app.db, &me.user, me.credential).await?;
-    Ok((cookies.remove(Cookie::build(LOGIN_COOKIE).path("/")), NoContent))
+    Ok((cookies.remove(Cookie::build(login::COOKIE).path("/")), NoContent))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ProviderPage {
+    url: String,
+}
+
+/// Begin single sign-on. This sets a cookie, and the browser that holds it then goes to `url`.
+#[utoipa::path(post, path = "/sign-ons", security(()), responses((status = 200, body = ProviderPage)))]
+async fn start_sign_on(
+    app: State<App>,
+    me: Option<Identity>,
+    Client(client): Client,
+    Json(purpose): Json<SignOnPurpose>,
+) -> Result<(CookieJar, Json<ProviderPage>)> {
+    let (flow, url) = sign_on::start(&app.db, &app.config, purpose, me.map(|me| me.user), client).await?;
+    Ok((crate::web::sign_on::remember(&app, &flow)?, Json(ProviderPage { url })))
+}
+
+/// How you can sign in.
+#[utoipa::path(get, path = "/me/sign-on", responses((status = 200, body = SignInMethods)))]
+async fn sign_in_methods(app: State<App>, user: User) -> Reply<SignInMethods> {
+    sign_on::methods(&app.db, &app.config, &user).await.map(Json)
+}
+
+/// Disconnect single sign-on from your account, if it has a password.
+#[utoipa::path(delete, path = "/me/sign-on")]
+async fn disconnect_sign_on(app: State<App>, user: User) -> Done {
+    sign_on::disconnect(&app.db, &app.config, &user).await.map(done)
 }
 
 /// Your account.
@@ -62,7 +94,7 @@ async fn me(user: User) -> Json<User> {
     Json(user)
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 struct Named {
     name: String,
 }
@@ -73,15 +105,15 @@ async fn rename(app: State<App>, user: User, Json(new): Json<Named>) -> Done {
     users::rename(&app.db, &user, &new.name).await.map(done)
 }
 
-/// Change your password. Your other logins and tokens end.
+/// Change your password. Your other logins and tokens end, and single sign-on is disconnected.
 #[utoipa::path(put, path = "/me/password")]
 async fn change_password(
     app: State<App>,
     me: Identity,
-    client: ConnectInfo<SocketAddr>,
+    Client(client): Client,
     Json(change): Json<PasswordChange>,
 ) -> Done {
-    users::change_password(&app.db, &me.user, &change, me.credential, client.ip()).await.map(done)
+    users::change_password(&app.db, &me.user, &change, me.credential, client).await.map(done)
 }
 
 /// Your logins and API tokens.
@@ -109,8 +141,8 @@ struct Address {
 
 /// Ask for a password link by e-mail.
 #[utoipa::path(post, path = "/password-resets", security(()))]
-async fn mail_reset(app: State<App>, client: ConnectInfo<SocketAddr>, Json(to): Json<Address>) -> Done {
-    links::mail_reset(&app.db, &app.config, &to.email, client.ip()).await.map(done)
+async fn mail_reset(app: State<App>, Client(client): Client, Json(to): Json<Address>) -> Done {
+    links::mail_reset(&app.db, &app.config, &to.email, client).await.map(done)
 }
 
 /// What a set-up, invitation or password link offers.
@@ -129,7 +161,7 @@ async fn redeem_link(
     Json(form): Json<LinkForm>,
 ) -> Result<(CookieJar, Json<User>)> {
     let user = links::redeem(&app.db, &secret, &form, me.map(|me| me.user)).await?;
-    Ok((extract::sign_in(&app, &user, &headers).await?, Json(user)))
+    Ok((login::start(&app, &user, &headers).await?, Json(user)))
 }
 
 /// The site's accounts. For site admins.
@@ -144,6 +176,12 @@ async fn change_account(app: State<App>, user: User, Part(id): Part<i64>, Json(c
     users::change(&app.db, Some(&user), id, &change).await.map(done)
 }
 
+/// Remove an account's name and address for good, and keep its labels. Gives its new name. For site admins.
+#[utoipa::path(post, path = "/users/{user}/anonymise", responses((status = 200, body = Named)))]
+async fn anonymise_account(app: State<App>, user: User, Part(id): Part<i64>) -> Reply<Named> {
+    anonymising::anonymise(&app.db, Some(&user), id).await.map(|name| Json(Named { name }))
+}
+
 #[derive(Serialize, ToSchema)]
 struct ResetLink {
     link: String,
@@ -155,7 +193,7 @@ async fn reset_link(app: State<App>, user: User, Part(id): Part<i64>) -> Reply<R
     links::reset(&app.db, &app.config, Some(&user), id).await.map(|link| Json(ResetLink { link }))
 }
 
-/// What site admins have done to accounts. For site admins.
+/// What has been done to accounts. For site admins.
 #[utoipa::path(get, path = "/audit", params(Listing), responses((status = 200, body = AuditLog)))]
 async fn site_log(app: State<App>, user: User, Query(listing): Query<Listing>) -> Reply<AuditLog> {
     audit::of_site(&app.db, &user, &listing).await.map(Json)
