@@ -1,7 +1,13 @@
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use nix::sys::signal::Signal;
+use secondread::text::keys;
+use serde_json::Value;
+
+use crate::lifecycle::Server;
 use crate::samples::{file, labelling, paper, unzip, zip};
-use crate::site::{Site, adjudicate, change, deficient, run};
+use crate::site::{Site, adjudicate, change, deficient, lines, list, run};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_taken_during_saves_restores_to_the_same_exports() {
@@ -63,22 +69,75 @@ async fn a_backup_taken_during_saves_restores_to_the_same_exports() {
 }
 
 #[tokio::test]
-async fn a_backup_of_an_earlier_schema_is_migrated_and_one_of_a_later_is_refused() {
+async fn a_backup_or_a_database_of_a_later_version_is_refused() {
     let site = Site::start().await;
-    site.project("p").await.import(&[paper("One")], true).await;
-    let backup = site.file("site.backup", "");
-    site.command(&["backup", &backup]).await.text();
-    let mut files = unzip(&std::fs::read(&backup).unwrap());
-    let mut restore_as = async |schema: i64, without: &[&str]| {
-        files.retain(|name, _| !without.contains(&name.as_str()));
-        let tables: Vec<&String> = files.keys().filter(|name| !name.ends_with(".json")).collect();
-        let manifest = serde_json::json!({"schema": schema, "tables": tables}).to_string();
-        files.insert("secondread-backup.json".into(), manifest.into());
-        let entries: Vec<_> = files.iter().map(|(name, content)| (name.as_str(), content.as_slice())).collect();
-        run(&site.folder.path().join("copy"), &["restore", &site.file("edited.backup", zip(&entries))]).await
+    let backup = zip(&[("secondread-backup.json", br#"{"schema": 9999, "tables": []}"#)]);
+    assert!(site.command(&["restore", &site.file("later", backup)]).await.failure().contains("later version"));
+    site.sql("insert into _sqlx_migrations values (9999, 'later', now(), true, '', 0)").await.unwrap();
+    assert!(site.command(&["user", "list"]).await.failure().contains("later version"));
+}
+
+/// Tables whose rows a migration has given another form. Every other row must be there as it was.
+const REWRITTEN: [&str; 3] = ["runs", "predictions", "scores"];
+
+/// `tests/fixtures/add` makes one for a release.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_backup_of_every_release_opens_whole() {
+    let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures")).unwrap();
+    let fixtures: Vec<_> = folders.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    assert!(!fixtures.is_empty());
+    for fixture in fixtures {
+        let (data, backup) = (tempfile::tempdir().unwrap(), fixture.join("site.backup"));
+        let server = Server::start(data.path(), &[], 0).await;
+        let command = async |arguments: &[&str]| run(data.path(), arguments).await;
+        command(&["restore", backup.to_str().unwrap()]).await.text();
+        let again = data.path().join("again.backup");
+        command(&["backup", again.to_str().unwrap()]).await.text();
+        assert_rows_kept(&backup, &again);
+
+        let recorded = |name| std::fs::read_to_string(fixture.join(name)).unwrap();
+        for (hash, format) in recorded("exports.sha256").lines().map(|line| line.split_once(' ').unwrap()) {
+            let export = command(&["export", "--project", "demo", "--format", format]).await.bytes();
+            assert_eq!(hex::encode(keys::hash(export)), hash, "{format} of {fixture:?}");
+        }
+        for old in lines(&recorded("replies.jsonl")) {
+            let token = command(&["user", "token", old["person"].as_str().unwrap()]).await.text();
+            let now = server.stranger.with(token.trim().into()).get(old["get"].as_str().unwrap()).await.ok();
+            assert_eq!(lost(&old["reply"], &now), None, "{} of {fixture:?}: {now}", old["get"]);
+        }
+        server.stop(Signal::SIGINT).await;
+    }
+}
+
+fn assert_rows_kept(old: &Path, new: &Path) {
+    let [old, new] = [old, new].map(|backup| unzip(&std::fs::read(backup).unwrap()));
+    for (table, rows) in old.iter().filter(|(name, _)| !name.ends_with(".json")) {
+        let [rows, now] = [rows, &new[table]].map(|rows| str::from_utf8(rows).unwrap());
+        assert_eq!(rows.lines().count(), now.lines().count(), "{table}");
+        // New columns come last.
+        let kept = |row: &&str| now.lines().any(|line| format!("{line}\t").starts_with(&format!("{row}\t")));
+        assert_eq!(rows.lines().find(|row| !REWRITTEN.contains(&table.as_str()) && !kept(row)), None, "{table}");
+    }
+    // No reply shows the explanations that were uploaded with predictions.
+    let explanations = |rows: &[u8]| {
+        let quoted = str::from_utf8(rows).unwrap().split('"').filter(|text| text.starts_with("The paper does answer"));
+        let mut found: Vec<String> = quoted.map(str::to_owned).collect();
+        found.sort();
+        found
     };
-    assert!(restore_as(9999, &[]).await.failure().contains("later version"));
-    restore_as(5, &["fetched", "import_files", "imports"]).await.text();
-    let export = ["export", "--project", "p", "--format", "jsonl"];
-    assert_eq!(run(&site.folder.path().join("copy"), &export).await.text(), site.command(&export).await.text());
+    assert!(!explanations(&old["predictions"]).is_empty());
+    assert_eq!(explanations(&old["predictions"]), explanations(&new["predictions"]));
+}
+
+/// The first part of an old reply that today's lacks. Today's may have more.
+fn lost(old: &Value, now: &Value) -> Option<String> {
+    match old {
+        Value::Object(fields) => fields.iter().find_map(|(key, old)| Some(format!("{key}: {}", lost(old, &now[key])?))),
+        Value::Array(items) if now.is_array() => {
+            let kept = |old: &&Value| list(now).iter().any(|now| lost(old, now).is_none());
+            items.iter().find(|old| !kept(old)).map(Value::to_string)
+        }
+        Value::Number(number) if now.as_f64().is_some_and(|now| (now - number.as_f64().unwrap()).abs() < 1e-9) => None,
+        _ => (old != now).then(|| old.to_string()),
+    }
 }
