@@ -7,7 +7,12 @@ pub mod demo;
 pub mod jobs;
 pub mod web;
 
+pub mod analysis;
 pub mod critique;
+pub mod literature;
+
+pub mod report;
+pub mod runs;
 
 pub mod annotation;
 

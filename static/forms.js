@@ -5,6 +5,7 @@
  * fills in the form's `<template>` with the reply, or else reloads. `data-done` is a message to show then, and
  * `data-confirm` a question to ask first. In `data-next` and `data-done`, `{name}` stands for a field of the reply.
  * A form marked `data-stay` is one row of many: it keeps its values, and its `<output>` says whether they are saved.
+ * `data-tell` shows the reply's `told` and stays. `data-estimate` first asks for an estimate, and goes on if it is accepted.
  */
 import { call } from "./api.js";
 
@@ -86,7 +87,7 @@ if (stored.size) addEventListener("beforeunload", (event) => [...stored.keys()].
 
 document.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
-  const { api, confirm: question, next, done } = { ...form.dataset, ...event.submitter?.dataset };
+  const { api, confirm: question, next, done, tell, estimate } = { ...form.dataset, ...event.submitter?.dataset };
   if (!api) return;
   event.preventDefault();
   if (form.ariaBusy === "true" || (question && !confirm(question))) return;
@@ -95,9 +96,16 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = "true";
   try {
     const body = method === "DELETE" ? undefined : bodyOf(form, event.submitter);
-    const reply = await call(method, path, body);
+    if (estimate !== undefined) {
+      const { told } = (await call(method, path, { ...body, estimate_only: true })).estimate;
+      if (!confirm(`${told}\n\nStart the run?`)) return void (form.ariaBusy = "false");
+    }
+    const query = method === "GET" && new URLSearchParams(/** @type {Record<string, string>} */ (body));
+    const reply = await (query ? call(method, `${path}?${query}`) : call(method, path, body));
     const template = form.querySelector("template");
-    if (stored.has(form)) {
+    if (tell !== undefined) {
+      form.append(notice("told", reply.told));
+    } else if (stored.has(form)) {
       stored.set(form, JSON.stringify(body));
       showState(form, "Saved");
     } else if (template && !event.submitter?.dataset.api) {

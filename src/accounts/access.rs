@@ -35,12 +35,24 @@ impl Role {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum ProjectKind {
+    /// Peer reviews, and their deficient sentences.
+    #[default]
+    Reviews,
+    /// The literature-review benchmark.
+    Literature,
+}
+
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Project {
     #[serde(skip)]
     pub id: i64,
     pub slug: String,
     pub name: String,
+    pub kind: ProjectKind,
     pub demo: bool,
 }
 
@@ -71,7 +83,7 @@ impl Access {
             Via::Assignment(id) => ("assignment", None, None, Some(id)),
         };
         let row = sqlx::query!(
-            r#"select p.id, p.slug, p.name, p.demo, m.roles as "roles?: Vec<Role>"
+            r#"select p.id, p.slug, p.name, p.kind as "kind: ProjectKind", p.demo, m.roles as "roles?: Vec<Role>"
                from projects p left join memberships m on m.project_id = p.id and m.user_id = $1
                where p.id = coalesce((select id from projects where slug = $2), (select project_id from bundles where id = $3),
                                      (select project_id from assignments where id = $4))"#,
@@ -82,7 +94,7 @@ impl Access {
         );
         let found = row.fetch_optional(db).await?.map(|row| {
             Self::new(
-                Project { id: row.id, slug: row.slug, name: row.name, demo: row.demo },
+                Project { id: row.id, slug: row.slug, name: row.name, kind: row.kind, demo: row.demo },
                 user,
                 row.roles.unwrap_or_default(),
             )
@@ -92,14 +104,14 @@ impl Access {
 
     pub async fn all(db: &PgPool, user: &User) -> Result<Vec<Self>> {
         let rows = sqlx::query!(
-            r#"select p.id, p.slug, p.name, p.demo, m.roles as "roles?: Vec<Role>"
+            r#"select p.id, p.slug, p.name, p.kind as "kind: ProjectKind", p.demo, m.roles as "roles?: Vec<Role>"
                from projects p left join memberships m on m.project_id = p.id and m.user_id = $1
                where $2 or m.roles <> '{}' order by p.name"#,
             user.id,
             user.site_admin
         );
         let access = rows.fetch_all(db).await?.into_iter().map(|row| {
-            let project = Project { id: row.id, slug: row.slug, name: row.name, demo: row.demo };
+            let project = Project { id: row.id, slug: row.slug, name: row.name, kind: row.kind, demo: row.demo };
             Self::new(project, Some(user.clone()), row.roles.unwrap_or_default())
         });
         Ok(access.collect())

@@ -7,10 +7,11 @@ use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::snapshots::Summary;
+use super::snapshots::{FrozenSegment, Summary};
 use crate::accounts::{Access, Role, audit, blindness};
 use crate::corpus::projects;
 use crate::corpus::taxonomy::TypeNames;
+use crate::db::column;
 use crate::db::paging::{Listing, Paged};
 use crate::error::{Error, Result, limited};
 use crate::text::keys;
@@ -232,4 +233,15 @@ pub async fn reviews(
     )
     .fetch_all(db)
     .await?)
+}
+
+/// The segments of each of these reviews, as they were made final.
+pub async fn segments(db: impl PgExecutor<'_>, reviews: &[&GoldReview]) -> Result<Vec<Vec<FrozenSegment>>> {
+    let found = sqlx::query_scalar!(
+        r#"select segments as "segments: Json<Vec<FrozenSegment>>" from unnest($1::bigint[], $2::uuid[]) with ordinality as wanted (snapshot_id, review_id, at)
+           join snapshot_reviews using (snapshot_id, review_id) order by at"#,
+        &column(reviews, |review| review.snapshot_id),
+        &column(reviews, |review| review.id)
+    );
+    Ok(found.fetch_all(db).await?.into_iter().map(|segments| segments.0).collect())
 }

@@ -111,7 +111,7 @@ impl Import {
                 projects::create(
                     &mut tx,
                     None,
-                    &NewProject { name: self.project.slug.clone(), slug: self.project.slug },
+                    &NewProject { name: self.project.slug.clone(), slug: self.project.slug, kind: Default::default() },
                 )
                 .await?
             }

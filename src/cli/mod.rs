@@ -1,8 +1,12 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
+mod analyze;
+mod critique;
 mod data;
 mod import;
+mod literature;
 mod metric;
+mod models;
 mod output;
 mod refs;
 mod segment;
@@ -53,7 +57,17 @@ enum Command {
     /// Count a project's gold.
     Stats(data::Stats),
     /// Score a prediction file and put it on the leaderboard.
-    Score(data::Score),
+    Score(critique::Score),
+    /// Run a model as meta-reviewer and put it on the leaderboard.
+    Critique(critique::Critique),
+    /// Have a model write reviews, and queue them for blind labelling.
+    Generate(critique::Generate),
+    /// Compare human and generated reviews.
+    #[command(subcommand)]
+    Analyze(analyze::Analyze),
+    /// The literature-review benchmark.
+    #[command(subcommand)]
+    Literature(literature::Literature),
     /// Cut text, or JSON Lines of {"text": ...}, into sentences. Needs no database.
     Segment { file: PathBuf },
     /// Compute a metric from a file. Needs no database.
@@ -103,7 +117,11 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Import(command) => with_database(async |db, config| command.run(db, config, out).await).await,
         Command::Export(command) => with_database(async |db, _| command.run(db).await).await,
         Command::Stats(command) => with_database(async |db, _| command.run(db, out).await).await,
-        Command::Score(command) => with_database(async |db, _| command.run(db, out).await).await,
+        Command::Score(command) => with_database(async |db, config| command.run(db, config, out).await).await,
+        Command::Critique(command) => with_database(async |db, config| command.run(db, config, out).await).await,
+        Command::Generate(command) => with_database(async |db, config| command.run(db, config, out).await).await,
+        Command::Analyze(command) => with_database(async |db, config| command.run(db, config, out).await).await,
+        Command::Literature(command) => with_database(async |db, config| command.run(db, config, out).await).await,
         Command::Backup { file } => with_database(async |db, _| site::backup(db, &file, out).await).await,
         Command::Restore { file } => with_database(async |db, _| site::restore(db, &file, out).await).await,
         Command::Segment { file } => segment::run(&file, out),

@@ -15,11 +15,14 @@ pub struct Match {
     pub terms: Vec<String>,
 }
 
-/// The best three by BM25 over Postgres's stems. `ts_rank` does not weigh a word by its rarity, and within one
-/// paper that is what tells passages apart. Only passages that may be read with the bundle count, in the weights too.
 pub async fn search(db: &PgPool, bundle: Uuid, segment: Uuid) -> Result<Vec<Match>> {
     let sentence = sqlx::query_scalar!("select text from segments where bundle_id = $1 and id = $2", bundle, segment);
-    let sentence = sentence.fetch_optional(db).await?.ok_or_else(|| Error::not_found("segment"))?;
+    by_words(db, bundle, &sentence.fetch_optional(db).await?.ok_or_else(|| Error::not_found("segment"))?).await
+}
+
+/// The best three by BM25 over Postgres's stems. `ts_rank` does not weigh a word by its rarity, and within one
+/// paper that is what tells passages apart. Only passages that may be read with the bundle count, in the weights too.
+pub async fn by_words(db: &PgPool, bundle: Uuid, sentence: &str) -> Result<Vec<Match>> {
     reading::prepare(db, bundle).await?;
     Ok(sqlx::query_as!(
         Match,

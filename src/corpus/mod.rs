@@ -1,6 +1,7 @@
 //! Projects and what is labelled in them: papers, reviews, error types, guidelines and usage terms.
 
 pub mod documents;
+pub mod embeddings;
 pub mod evidence;
 pub mod fetching;
 pub mod guidelines;

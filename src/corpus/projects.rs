@@ -5,6 +5,7 @@ use sqlx::{PgConnection, PgExecutor, PgPool};
 use utoipa::ToSchema;
 
 use super::{guidelines, taxonomy};
+use crate::accounts::access::ProjectKind;
 use crate::accounts::{Access, Project, Role, User, audit, members, users};
 use crate::error::{Error, Result, limited, required};
 
@@ -13,6 +14,8 @@ pub struct NewProject {
     /// Lower-case letters, digits, `-` and `_`. It names the project in addresses and commands.
     pub slug: String,
     pub name: String,
+    #[serde(default)]
+    pub kind: ProjectKind,
 }
 
 pub async fn create(tx: &mut PgConnection, actor: Option<&User>, new: &NewProject) -> Result<Access> {
@@ -23,9 +26,10 @@ pub async fn create(tx: &mut PgConnection, actor: Option<&User>, new: &NewProjec
     }
     let project = sqlx::query_as!(
         Project,
-        "insert into projects (slug, name) values ($1, $2) returning id, slug, name, demo",
+        r#"insert into projects (slug, name, kind) values ($1, $2, $3) returning id, slug, name, kind as "kind: ProjectKind", demo"#,
         slug,
-        name(&new.name)?
+        name(&new.name)?,
+        new.kind as _
     );
     let access = Access::new(project.fetch_one(&mut *tx).await?, actor.cloned(), Vec::new());
     if let Some(actor) = actor {
@@ -62,13 +66,18 @@ pub struct Settings {
     /// People agree to it when they accept an invitation.
     #[serde(default)]
     pub consent_text: String,
+    /// Papers may go only to models on your own machines. Left out, it stays as it is.
+    pub forbid_hosted: Option<bool>,
+    /// The most runs that a researcher can have scored in 24 hours.
+    pub daily_submissions: Option<i32>,
 }
 
 pub async fn settings(db: impl PgExecutor<'_>, access: &Access) -> Result<Settings> {
     access.require(Role::Admin)?;
     Ok(sqlx::query_as!(
         Settings,
-        "select name, annotators_per_bundle, weekly_quota, days_to_label, require_practice, consent_text from projects where id = $1",
+        r#"select name, annotators_per_bundle, weekly_quota, days_to_label, require_practice, consent_text,
+                  forbid_hosted as "forbid_hosted?", daily_submissions from projects where id = $1"#,
         access.project.id
     )
     .fetch_one(db)
@@ -90,7 +99,7 @@ pub async fn configure(db: &PgPool, access: &Access, settings: &Settings) -> Res
                 and $3 <> (select annotators_per_bundle from projects where id = $1)
          )
          update projects set name = $2, annotators_per_bundle = $3, weekly_quota = $4, days_to_label = $5,
-                             require_practice = $6, consent_text = $7
+                             require_practice = $6, consent_text = $7, forbid_hosted = coalesce($8, forbid_hosted), daily_submissions = $9
          where id = $1",
         access.project.id,
         name(&settings.name)?,
@@ -98,7 +107,9 @@ pub async fn configure(db: &PgPool, access: &Access, settings: &Settings) -> Res
         settings.weekly_quota,
         settings.days_to_label,
         settings.require_practice,
-        limited("consent text", settings.consent_text.trim(), 20_000)?
+        limited("consent text", settings.consent_text.trim(), 20_000)?,
+        settings.forbid_hosted,
+        settings.daily_submissions
     )
     .execute(&mut *tx)
     .await?;

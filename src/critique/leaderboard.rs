@@ -1,18 +1,23 @@
-//! The runs on one release and origin, ranked by F1, beside the rows that take no skill.
+//! The entries on one release and origin, ranked by F1, beside the rows that take no skill and the human row.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sqlx::{PgPool, types::Json};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use super::scoring::{self, Board, Score, Tally};
+use super::entries::{self, Entry};
+use super::scoring::{Board, Details, Score};
+use super::standard;
 use crate::accounts::{Access, Role, blindness};
 use crate::annotation::releases::{self, GoldSet, Release};
-use crate::corpus::origins;
 use crate::error::{Error, Result};
-use crate::metrics::detection::{Counts, Detection, Flags, Prf};
+use crate::metrics::bootstrap;
+use crate::metrics::detection::{Detection, Prf};
+
+pub const FLAG_EVERYTHING: &str = "Flag everything";
+pub const RANDOM: &str = "Random";
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -21,6 +26,8 @@ pub struct BoardChoice {
     pub release: Option<String>,
     /// `human`, a model's name, `generated` or `all`. By default the first of `origins`.
     pub origin: Option<String>,
+    /// In place of both: the widest board that this run is on.
+    pub run: Option<Uuid>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,8 +40,9 @@ pub struct Leaderboard {
     pub deficient: u64,
     /// The highest score that the release allows.
     pub highest: Option<Prf>,
-    /// The best first.
+    /// The best first, and those that cover only some reviews last.
     pub rows: Vec<Row>,
+    pub published: bool,
     /// Papers left out of every figure, because the caller is working on them.
     pub withheld_papers: usize,
 }
@@ -42,85 +50,167 @@ pub struct Leaderboard {
 #[derive(Serialize, ToSchema)]
 pub struct Row {
     pub name: String,
-    /// Null for a baseline, as are the rank and the counts.
+    /// Null for a baseline and the human row, as all but the scores are.
     pub run: Option<Uuid>,
+    pub entry: Option<Uuid>,
+    /// The run's name, and which of its strategies this is.
+    pub system: Option<String>,
+    pub strategy: Option<String>,
+    /// By F1 alone. Null too if it covers only some reviews.
     pub rank: Option<usize>,
+    /// One more than the number of rows that a paired test finds better. Rows that share it are tied.
+    pub place: Option<usize>,
+    pub papers: usize,
     #[serde(flatten)]
     pub detection: Detection,
     pub flagged: Option<u64>,
     pub papers_never_mentioned: Option<usize>,
+    pub score: Option<Score>,
+    /// By error type: how many of its sentences were found, and how many there are.
+    #[schema(value_type = BTreeMap<String, Vec<u64>>)]
+    pub by_type: BTreeMap<String, [u64; 2]>,
+    #[serde(skip)]
+    resampled: Vec<f32>,
+}
+
+impl Leaderboard {
+    /// How many rows are of runs.
+    pub fn systems(&self) -> usize {
+        self.rows.iter().filter(|row| row.entry.is_some()).count()
+    }
+}
+
+impl Row {
+    fn baseline(name: &str, detection: Detection, papers: usize) -> Self {
+        Self {
+            name: name.into(),
+            run: None,
+            entry: None,
+            system: None,
+            strategy: None,
+            rank: None,
+            place: None,
+            papers,
+            detection,
+            flagged: None,
+            papers_never_mentioned: None,
+            score: None,
+            by_type: BTreeMap::new(),
+            resampled: Vec::new(),
+        }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.score.as_ref().is_some_and(|score| score.reviews_left_out > 0)
+    }
+
+    fn f1(&self) -> f64 {
+        self.detection.per_paper_mean.f1
+    }
+
+    fn beats(&self, other: &Self) -> bool {
+        let differences = self.resampled.iter().zip(&other.resampled).map(|(a, b)| f64::from(a - b));
+        self.f1() > other.f1() && bootstrap::p_value(differences).is_some_and(|p| p < bootstrap::ALPHA)
+    }
 }
 
 pub async fn view(db: &PgPool, access: &Access, choice: &BoardChoice) -> Result<Leaderboard> {
     access.require(Role::Researcher)?;
-    let release = releases::find(db, access, choice.release.as_deref()).await?;
-    let gold = GoldSet {
-        project: access.project.id,
-        release: Some(release.clone()),
-        withheld: blindness::withheld(db, access).await?,
-    };
-    let (reviews, withheld_papers) = (gold.reviews(db).await?, gold.withheld_papers(db).await?);
-    let origins = origins::groups(reviews.iter().map(|review| review.origin.as_str()));
-    let origin = match choice.origin.as_ref().filter(|origin| !origin.is_empty()) {
-        Some(origin) if !origins.contains(origin) => {
-            return Err(Error::NotFound(format!("Release {} has no such origin.", release.number)));
-        }
-        chosen => chosen.or(origins.first()).cloned().unwrap_or_default(),
-    };
-    let board = Board::new(&reviews, &origin);
-    let counts = board.counts(&HashMap::new());
-    let total: Counts = counts.iter().flatten().copied().sum();
+    let (mut release, mut origin) = (choice.release.clone(), choice.origin.clone());
+    if let Some(run) = choice.run {
+        let run = crate::runs::get(db, access, run).await?;
+        let widest = sqlx::query_scalar!(
+            "select origin from scores join entries on id = entry_id where run_id = $1 and headline and not $2",
+            run.id,
+            run.withheld
+        );
+        (release, origin) = (run.release.map(|number| number.to_string()), widest.fetch_optional(db).await?);
+    }
+    let release = Some(releases::find(db, access, release.as_deref()).await?);
+    let gold = GoldSet { project: access.project.id, release, withheld: blindness::withheld(db, access).await? };
+    read(db, &gold, origin.as_deref()).await
+}
 
-    let runs = sqlx::query!(
-        r#"select id, name, result as "score: Json<Score>" from runs join scores on run_id = id
-           where release_id = $1 and scores.origin = $2 and not archived order by created_at"#,
-        release.id,
-        origin
+/// The caller has checked who is asking.
+pub(super) async fn read(db: &PgPool, gold: &GoldSet, origin: Option<&str>) -> Result<Leaderboard> {
+    let release = gold.release.clone().expect("a board is of a release");
+    let (mut boards, withheld_papers) = (standard::all(db, gold).await?, gold.withheld_papers(db).await?);
+    let origins: Vec<String> = boards.iter().map(|board| board.origin.clone()).collect();
+    if let Some(origin) = origin.filter(|origin| !origin.is_empty()) {
+        boards.retain(|board| board.origin == origin);
+        boards.first().ok_or_else(|| Error::NotFound(format!("Release {} has no such origin.", release.number)))?;
+    }
+    let board = boards.into_iter().next().unwrap_or_default();
+    let mut rows = entry_rows(db, gold, &board.origin, withheld_papers > 0).await?;
+    let ranked = |row: &Row, ahead: fn(&Row, &Row) -> bool| {
+        (!row.is_partial()).then(|| 1 + rows.iter().filter(|other| !other.is_partial() && ahead(other, row)).count())
+    };
+    let ranks: Vec<_> = rows.iter().map(|row| (ranked(row, |a, b| a.f1() > b.f1()), ranked(row, Row::beats))).collect();
+    rows.iter_mut().zip(ranks).for_each(|(row, ranks)| (row.rank, row.place) = ranks);
+    rows.extend(board.everything.map(|detection| Row::baseline(FLAG_EVERYTHING, detection, board.papers)));
+    rows.extend(board.random.map(|detection| Row::baseline(RANDOM, detection, board.papers)));
+    rows.extend(
+        board.human.map(|(detection, papers)| Row::baseline("One annotator against the other", detection, papers)),
     );
-    let mut rows = Vec::new();
-    for run in runs.fetch_all(db).await? {
-        // The stored score covers the withheld papers too, and the difference would show their gold.
-        let score = if withheld_papers == 0 { Some(run.score.0) } else { board.score(&tallies(db, run.id).await?) };
-        rows.extend(score.map(|score| Row {
-            name: run.name,
-            run: Some(run.id),
-            rank: None,
-            detection: score.detection,
-            flagged: Some(score.flagged),
-            papers_never_mentioned: Some(score.papers_never_mentioned),
-        }));
-    }
-    let f1 = |row: &Row| row.detection.per_paper_mean.f1;
-    let scores: Vec<f64> = rows.iter().map(f1).collect();
-    rows.iter_mut().for_each(|row| row.rank = Some(1 + scores.iter().filter(|other| **other > f1(row)).count()));
-    for (name, flags) in [("Flag everything", Flags::Everything), ("Random", scoring::random(total))] {
-        let baseline = |detection| Row {
-            name: name.into(),
-            run: None,
-            rank: None,
-            detection,
-            flagged: None,
-            papers_never_mentioned: None,
-        };
-        rows.extend(flags.detection(&counts).map(baseline));
-    }
-    rows.sort_by(|a, b| f1(b).total_cmp(&f1(a)));
-    let highest = Flags::Perfect.per_paper_mean(&counts);
+    rows.sort_by(|a, b| a.is_partial().cmp(&b.is_partial()).then(b.f1().total_cmp(&a.f1())));
+    let published = sqlx::query!(
+        "select origin from published_boards where release_id = $1 and origin = $2",
+        release.id,
+        board.origin
+    );
     Ok(Leaderboard {
+        published: published.fetch_optional(db).await?.is_some(),
         release,
-        origin,
+        origin: board.origin,
         origins,
-        papers: counts.len(),
-        segments: total.segments,
-        deficient: total.deficient,
-        highest,
+        papers: board.papers,
+        segments: board.segments,
+        deficient: board.deficient,
+        highest: board.highest,
         rows,
         withheld_papers,
     })
 }
 
-async fn tallies(db: &PgPool, run: Uuid) -> Result<HashMap<Uuid, Tally>> {
-    let rows =
-        sqlx::query!(r#"select review_id, tally as "tally: Json<Tally>" from predictions where run_id = $1"#, run);
-    Ok(rows.fetch_all(db).await?.into_iter().map(|row| (row.review_id, row.tally.0)).collect())
+async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, any_withheld: bool) -> Result<Vec<Row>> {
+    let stored = sqlx::query!(
+        r#"select e.id, run_id, name, strategy, whole, s.result as "score: Json<Score>", details as "details: Json<Details>"
+           from runs r join entries e on run_id = r.id join scores s on entry_id = e.id
+           where release_id = $1 and origin = $2 and not archived order by created_at, strategy"#,
+        gold.release_id(),
+        origin
+    );
+    let (names, mut reviews, mut rows) = (gold.type_names(db).await?, None, Vec::new());
+    for stored in stored.fetch_all(db).await? {
+        // The stored score covers the withheld papers too, and the difference would show their gold.
+        let scored = match stored.details.filter(|_| !any_withheld) {
+            Some(details) => Some((stored.score.0, details.0)),
+            None => {
+                let reviews = match &mut reviews {
+                    Some(reviews) => reviews,
+                    none => none.insert(gold.reviews(db).await?),
+                };
+                let predictions = entries::predictions(db, stored.id).await?;
+                let entry = Entry { strategy: String::new(), whole: stored.whole, predictions };
+                let model = stored.score.explanation_bertscore.as_ref().map(|score| score.model.as_str());
+                Board::new(reviews, origin, &entry).score(&entry, model)
+            }
+        };
+        let Some((score, details)) = scored else { continue };
+        let type_name =
+            |key: &str| if key.is_empty() { super::views::UNTYPED.into() } else { names.of(key).to_owned() };
+        rows.push(Row {
+            run: Some(stored.run_id),
+            entry: Some(stored.id),
+            flagged: Some(score.flagged),
+            papers_never_mentioned: Some(score.papers_never_mentioned),
+            by_type: details.by_type.iter().map(|(key, counts)| (type_name(key), *counts)).collect(),
+            resampled: details.resampled,
+            score: Some(score.clone()),
+            strategy: Some(stored.strategy.clone()).filter(|strategy| !strategy.is_empty()),
+            system: Some(stored.name.clone()),
+            ..Row::baseline(&entries::name(&stored.name, &stored.strategy), score.detection, score.papers)
+        });
+    }
+    Ok(rows)
 }

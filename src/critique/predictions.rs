@@ -1,22 +1,17 @@
-//! Reads a file of flagged segments and tallies it against the gold.
+//! Reads a file of flagged segments.
 
 use std::collections::{BTreeMap, HashMap};
 
-use sqlx::{PgPool, types::Json};
+use sqlx::PgPool;
 use uuid::Uuid;
 
-use super::scoring::Tally;
+use super::entries::Flagged;
 use crate::annotation::releases::GoldReview;
-use crate::annotation::snapshots::FrozenSegment;
 use crate::error::{Error, Result, limited};
-use crate::metrics::rouge;
 use crate::text::keys::folded;
 use crate::text::records::{Input, Object, take_text};
 use crate::text::tables::{self, Rows};
 use crate::text::{counted, excerpt};
-
-/// A review's flagged positions, with their explanations.
-pub type Flagged = BTreeMap<usize, Option<String>>;
 
 /// The reviews that rows can name: by folded title, then by folded name, with their id and size.
 pub struct Catalogue(HashMap<String, BTreeMap<String, (Uuid, String, usize)>>);
@@ -87,7 +82,7 @@ impl Catalogue {
             let flagged = reviews.entry(row.review).or_default();
             if !by_verdict || row.verdict == Some(Some(true)) {
                 let known = flagged.entry(row.position).or_default();
-                *known = known.take().or(row.explanation);
+                known.extend(row.explanation.filter(|_| known.is_empty()));
             }
         }
         Ok(reviews)
@@ -150,37 +145,4 @@ fn verdict(row: &Object) -> Result<Option<Option<bool>>> {
         }
     }
     Ok(blank)
-}
-
-/// Tallies some of the reviews that a run mentions.
-pub async fn tally(db: &PgPool, mentioned: &[(&GoldReview, Flagged)]) -> Result<Vec<(Uuid, Tally)>> {
-    let hits = |review: &GoldReview, flagged: &Flagged| -> Vec<usize> {
-        review
-            .summary
-            .deficient
-            .iter()
-            .map(|(position, _)| *position)
-            .filter(|position| flagged.contains_key(position))
-            .collect()
-    };
-    let explained = mentioned
-        .iter()
-        .filter(|(review, flagged)| hits(review, flagged).iter().any(|position| flagged[position].is_some()));
-    let (snapshots, ids): (Vec<i64>, Vec<Uuid>) = explained.map(|(review, _)| (review.snapshot_id, review.id)).unzip();
-    let gold = sqlx::query!(
-        r#"select review_id, segments as "segments: Json<Vec<FrozenSegment>>" from snapshot_reviews
-           where (snapshot_id, review_id) in (select * from unnest($1::bigint[], $2::uuid[]))"#,
-        &snapshots,
-        &ids
-    );
-    let gold: HashMap<Uuid, Vec<FrozenSegment>> =
-        gold.fetch_all(db).await?.into_iter().map(|row| (row.review_id, row.segments.0)).collect();
-    let tallies = mentioned.iter().map(|(review, flagged)| {
-        let hits = hits(review, flagged);
-        let rouge = hits.iter().filter_map(|position| {
-            rouge::best(flagged[position].as_ref()?, &gold[&review.id][*position].gold.explanations)
-        });
-        (review.id, Tally { flagged: flagged.len() as u64, hits: hits.len() as u64, rouge: rouge.collect() })
-    });
-    Ok(tallies.collect())
 }

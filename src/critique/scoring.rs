@@ -1,31 +1,66 @@
-//! A run's scores on the reviews of one origin.
+//! An entry's scores on the reviews of one origin.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
+use super::entries::Entry;
 use crate::annotation::releases::GoldReview;
 use crate::corpus::origins;
 use crate::metrics::detection::{Counts, Detection, Flags, Prf};
-use crate::metrics::{means, share};
+use crate::metrics::{bootstrap, means};
 
-/// How a run did on one review.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// What is known of a prediction for one review, besides its flags. A stored format: a new field needs a default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Tally {
-    pub flagged: u64,
-    pub hits: u64,
-    /// ROUGE-1, -2 and -L of each hit for which both the run and the gold have an explanation.
+    /// ROUGE-1, -2 and -L of each correct flag for which both sides have an explanation.
     pub rouge: Vec<[f64; 3]>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bertscore: Vec<f64>,
+    /// The reply was refused, cut off or unreadable.
+    pub unanswered: bool,
+    #[serde(flatten)]
+    pub expense: Expense,
 }
 
+/// Each is null where no model was asked, or its provider gave no count, or no price is known.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Expense {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cost: Option<f64>,
+}
+
+impl std::ops::AddAssign for Expense {
+    fn add_assign(&mut self, other: Self) {
+        fn add<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
+            a.into_iter().chain(b).reduce(T::add)
+        }
+        *self = Self {
+            input_tokens: add(self.input_tokens, other.input_tokens),
+            output_tokens: add(self.output_tokens, other.output_tokens),
+            cost: add(self.cost, other.cost),
+        };
+    }
+}
+
+/// A stored format: a new field needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Score {
     pub origin: String,
     #[serde(flatten)]
     pub detection: Detection,
     pub papers: usize,
+    #[serde(default)]
+    pub reviews: usize,
+    /// Reviews that it does not cover, because their calls failed or were never made. With any, it is not ranked.
+    #[serde(default)]
+    pub reviews_left_out: usize,
+    /// Reviews whose reply was refused, cut off or unreadable. Only what such a reply clearly says is flagged.
+    #[serde(default)]
+    pub unanswered: usize,
     pub papers_without_deficient: usize,
     /// They count as papers in which nothing was flagged.
     pub papers_never_mentioned: usize,
@@ -35,6 +70,9 @@ pub struct Score {
     pub highest_per_paper_mean: Prf,
     pub explanations_scored: usize,
     pub explanation_mean: Option<Rouge>,
+    pub explanation_bertscore: Option<BertScore>,
+    #[serde(flatten)]
+    pub expense: Expense,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
@@ -45,68 +83,107 @@ pub struct Rouge {
     pub rouge_l: f64,
 }
 
-/// The reviews of one origin, by paper.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = ExplanationBertScore)]
+pub struct BertScore {
+    pub model: String,
+    pub f1: Option<f64>,
+}
+
+/// What a leaderboard needs of an entry besides its score. It is never sent whole.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Details {
+    /// The headline F1 of each resample of the papers.
+    pub resampled: Vec<f32>,
+    /// By the key of each error type: how many of its sentences were found, and how many there are.
+    pub by_type: BTreeMap<String, [u64; 2]>,
+}
+
+/// The reviews of one origin that an entry covers, by paper.
 pub struct Board<'a> {
     origin: &'a str,
     papers: Vec<Vec<&'a GoldReview>>,
+    left_out: usize,
 }
 
 impl<'a> Board<'a> {
-    pub fn new(reviews: &'a [GoldReview], origin: &'a str) -> Self {
-        let of_origin = |paper: &'a [GoldReview]| {
-            paper.iter().filter(|review| origins::covers(origin, &review.origin)).collect::<Vec<_>>()
-        };
-        Self {
-            origin,
-            papers: reviews
-                .chunk_by(|a, b| a.paper_id == b.paper_id)
-                .map(of_origin)
-                .filter(|paper| !paper.is_empty())
-                .collect(),
-        }
+    pub fn new(reviews: &'a [GoldReview], origin: &'a str, entry: &Entry) -> Self {
+        Self::of(reviews, origin, |review| entry.covers(review))
     }
 
-    pub fn counts(&self, tallies: &HashMap<Uuid, Tally>) -> Vec<Vec<Counts>> {
-        let count = |review: &&GoldReview| {
-            let (flagged, hits) = tallies.get(&review.id).map_or((0, 0), |tally| (tally.flagged, tally.hits));
+    pub fn of(reviews: &'a [GoldReview], origin: &'a str, covered: impl Fn(&GoldReview) -> bool) -> Self {
+        let of_origin = reviews.iter().filter(|review| origins::covers(origin, &review.origin));
+        let (covered, left_out): (Vec<_>, Vec<_>) = of_origin.partition(|review| covered(review));
+        let papers = covered.chunk_by(|a, b| a.paper_id == b.paper_id).map(<[_]>::to_vec).collect();
+        Self { origin, papers, left_out: left_out.len() }
+    }
+
+    pub fn reviews(&self) -> impl Iterator<Item = &'a GoldReview> {
+        self.papers.iter().flatten().copied()
+    }
+
+    pub fn counts_by(&self, count: impl Fn(&GoldReview) -> Counts) -> Vec<Vec<Counts>> {
+        self.papers.iter().map(|paper| paper.iter().map(|review| count(review)).collect()).collect()
+    }
+
+    /// Without an entry, nothing is flagged.
+    pub fn counts(&self, entry: Option<&Entry>) -> Vec<Vec<Counts>> {
+        self.counts_by(|review| {
+            let flags = entry.and_then(|entry| entry.predictions.get(&review.id)).map(|prediction| &prediction.flags);
+            let hits =
+                review.summary.deficient.iter().filter(|(at, _)| flags.is_some_and(|flags| flags.contains_key(at)));
             Counts {
                 segments: review.summary.segments,
                 deficient: review.summary.deficient.len() as u64,
-                flagged,
-                hits,
+                flagged: flags.map_or(0, |flags| flags.len() as u64),
+                hits: hits.count() as u64,
             }
-        };
-        self.papers.iter().map(|paper| paper.iter().map(count).collect()).collect()
+        })
     }
 
-    /// Undefined if the origin has no review.
-    pub fn score(&self, tallies: &HashMap<Uuid, Tally>) -> Option<Score> {
-        let counts = self.counts(tallies);
-        let own = || self.papers.iter().flatten().filter_map(|review| tallies.get(&review.id));
-        let rouges = || own().flat_map(|tally| tally.rouge.iter().copied());
-        Some(Score {
+    /// Undefined if it covers no review of the origin.
+    pub fn score(&self, entry: &Entry, bertscore_model: Option<&str>) -> Option<(Score, Details)> {
+        let counts = self.counts(Some(entry));
+        let tallies = || self.reviews().filter_map(|review| Some(&entry.predictions.get(&review.id)?.tally));
+        let rouges = || tallies().flat_map(|tally| tally.rouge.iter().copied());
+        let bertscore = means(tallies().flat_map(|tally| &tally.bertscore).map(|f1| [*f1])).map(|[f1]| f1);
+        let mut expense = Expense::default();
+        tallies().for_each(|tally| expense += tally.expense);
+        let unmentioned =
+            |paper: &&Vec<&GoldReview>| paper.iter().all(|review| !entry.predictions.contains_key(&review.id));
+        let score = Score {
             origin: self.origin.into(),
             detection: Flags::Given.detection(&counts)?,
             papers: counts.len(),
+            reviews: self.reviews().count(),
+            reviews_left_out: self.left_out,
+            unanswered: tallies().filter(|tally| tally.unanswered).count(),
             papers_without_deficient: counts
                 .iter()
                 .filter(|paper| paper.iter().all(|review| review.deficient == 0))
                 .count(),
-            papers_never_mentioned: self
-                .papers
-                .iter()
-                .filter(|paper| paper.iter().all(|review| !tallies.contains_key(&review.id)))
-                .count(),
-            flagged: own().map(|tally| tally.flagged).sum(),
+            papers_never_mentioned: self.papers.iter().filter(unmentioned).count(),
+            flagged: counts.iter().flatten().map(|review| review.flagged).sum(),
             flag_everything_per_paper_mean: Flags::Everything.per_paper_mean(&counts)?,
             highest_per_paper_mean: Flags::Perfect.per_paper_mean(&counts)?,
             explanations_scored: rouges().count(),
             explanation_mean: means(rouges()).map(|[rouge1, rouge2, rouge_l]| Rouge { rouge1, rouge2, rouge_l }),
-        })
+            explanation_bertscore: bertscore_model.map(|model| BertScore { model: model.into(), f1: bertscore }),
+            expense,
+        };
+        let resampled = bootstrap::resample(&Flags::Given.per_paper(&counts)).into_iter().map(|[.., f1]| f1 as f32);
+        Some((score, Details { resampled: resampled.collect(), by_type: self.by_type(entry) }))
     }
-}
 
-/// Flags at the rate at which the gold does.
-pub fn random(total: Counts) -> Flags {
-    Flags::Random(share(total.deficient, total.segments).unwrap_or(0.0))
+    fn by_type(&self, entry: &Entry) -> BTreeMap<String, [u64; 2]> {
+        let mut by_type = BTreeMap::<String, [u64; 2]>::new();
+        for review in self.reviews() {
+            let flags = entry.predictions.get(&review.id).map(|prediction| &prediction.flags);
+            for (at, key) in &review.summary.deficient {
+                let [found, all] = by_type.entry(key.clone().unwrap_or_default()).or_default();
+                (*found, *all) = (*found + u64::from(flags.is_some_and(|flags| flags.contains_key(at))), *all + 1);
+            }
+        }
+        by_type
+    }
 }

@@ -1,6 +1,8 @@
 //! A small project with work waiting at every stage. Its papers and reviews are invented, and its labels are
 //! model-labelled. It is built through the same functions that people use.
 
+mod literature;
+
 use serde_json::json;
 use sqlx::PgPool;
 use uuid::Uuid;
@@ -23,7 +25,8 @@ use crate::corpus::projects::{self, NewProject};
 use crate::corpus::sources::Sources;
 use crate::corpus::terms::Terms;
 use crate::corpus::{reading, reviewcritique, taxonomy};
-use crate::critique::runs::{self, NewRun};
+use crate::critique::entries::Scoring;
+use crate::critique::uploads;
 use crate::error::{Error, Result};
 use crate::text::records::{Input, Records};
 
@@ -71,9 +74,12 @@ fn papers(file: &'static [u8]) -> Result<Vec<Paper>> {
 
 async fn build(db: &PgPool, config: &Config) -> Result<()> {
     let mut tx = db.begin().await?;
-    let operator =
-        projects::create(&mut tx, None, &NewProject { slug: SLUG.into(), name: "Demo (invented papers)".into() })
-            .await?;
+    let operator = projects::create(
+        &mut tx,
+        None,
+        &NewProject { slug: SLUG.into(), name: "Demo (invented papers)".into(), kind: Default::default() },
+    )
+    .await?;
     sqlx::query!("update projects set demo = true, days_to_label = 14 where id = $1", operator.project.id)
         .execute(&mut *tx)
         .await?;
@@ -129,16 +135,11 @@ async fn build(db: &PgPool, config: &Config) -> Result<()> {
         ("Keyword rule: negations", &[" not ", " no ", "never", "lack"][..]),
         ("Keyword rule: demands", &["should", "must", "?"]),
     ] {
-        let new = NewRun {
-            name: Some(name.into()),
-            release: None,
-            origin: None,
-            file_name: "rule.jsonl".into(),
-            content: flag_by_keyword(&gold, cues),
-        };
-        runs::score_now(db, researcher, &new).await?;
+        let scoring = Scoring { name: Some(name.into()), ..Scoring::default() };
+        let run = uploads::start(db, researcher, scoring, "rule.jsonl", &flag_by_keyword(&gold, cues)).await?;
+        crate::jobs::perform_here(db, config, run.id).await?;
     }
-    Ok(())
+    literature::build(db, config, &people).await
 }
 
 fn flag_by_keyword(papers: &[Paper], cues: &[&str]) -> Vec<u8> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
@@ -11,9 +12,10 @@ use tokio_util::sync::CancellationToken;
 use crate::accounts::mail::{self, Mailer};
 use crate::annotation::{import_jobs, reminders};
 use crate::config::Config;
-use crate::critique::runs;
 use crate::db::queue::{self, Attempt};
 use crate::error::{Error, Result};
+use crate::runs::{self, Job, Kind};
+use crate::{analysis, critique, literature};
 
 /// What jobs need besides the database.
 #[derive(Clone)]
@@ -40,8 +42,8 @@ pub async fn work(db: PgPool, config: Config, stop: CancellationToken) -> anyhow
     let tools =
         Tools { config: config.clone(), mailer: config.smtp.as_ref().map(Mailer::new).transpose()?.map(Arc::new) };
     // The queue's worker gives up when it loses the database, which must not take the site down with it.
-    let keep_working = async {
-        while let Err(error) = run_worker(&db, tools.clone(), stop.clone()).await {
+    let keep_working = async |long: bool| {
+        while let Err(error) = run_worker(&db, tools.clone(), long, stop.clone()).await {
             tracing::error!("The worker stopped, and will start again: {error}");
             if stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(2))).await.is_none() {
                 break;
@@ -49,12 +51,13 @@ pub async fn work(db: PgPool, config: Config, stop: CancellationToken) -> anyhow
         }
     };
     tokio::select! {
-        () = keep_working => Ok(()),
+        _ = async { tokio::join!(keep_working(false), keep_working(true)) } => Ok(()),
         never = remind_hourly(&db, &config), if config.smtp.is_some() => never,
     }
 }
 
-async fn run_worker(db: &PgPool, tools: Tools, stop: CancellationToken) -> anyhow::Result<()> {
+/// Long runs have a worker of their own, so that they never hold up an import or a mail.
+async fn run_worker(db: &PgPool, tools: Tools, long: bool, stop: CancellationToken) -> anyhow::Result<()> {
     let mut options = WorkerOptions::default()
         .pg_pool(db.clone())
         .schema(queue::SCHEMA)
@@ -67,10 +70,9 @@ async fn run_worker(db: &PgPool, tools: Tools, stop: CancellationToken) -> anyho
         .listen_os_shutdown_signals(false)
         .shutdown_signal(stop.cancelled_owned())
         .shutdown_grace_period(Duration::from_secs(2))
-        .shutdown_interrupted_job_retry_delay(Duration::ZERO)
-        .define_job::<Run>()
-        .define_job::<Import>();
-    if tools.mailer.is_some() {
+        .shutdown_interrupted_job_retry_delay(Duration::ZERO);
+    options = if long { options.define_job::<LongRun>() } else { options.define_job::<Run>().define_job::<Import>() };
+    if tools.mailer.is_some() && !long {
         options = options.define_job::<SendMail>();
     }
     Ok(options.add_extension(tools).init().await?.run().await?)
@@ -101,6 +103,32 @@ async fn settle(
     give_up(error).await
 }
 
+/// Hands a run to the study that made it.
+fn study(job: Job) -> BoxFuture<'static, Result<()>> {
+    match job.kind {
+        Kind::Upload | Kind::Critique | Kind::Vote => Box::pin(critique::execute(job)),
+        Kind::Generate => Box::pin(critique::generation::execute(job)),
+        Kind::Analysis => Box::pin(analysis::execute(job)),
+        Kind::LiteratureTasks | Kind::LiteratureScores => Box::pin(literature::execute(job)),
+    }
+}
+
+/// Does a run that has just been created in this process, for a command. It is tried once.
+pub async fn perform_here(db: &PgPool, config: &Config, run: uuid::Uuid) -> Result<()> {
+    let Some(attempt) = runs::job::waiting(db, run).await? else { return Ok(()) };
+    let outcome = runs::job::perform(db, config, attempt, study).await;
+    if let Err(error) = &outcome {
+        runs::job::fail(db, attempt, error).await?;
+    }
+    outcome
+}
+
+async fn perform(job: WorkerContext, attempt: Attempt) -> Result<()> {
+    let db = job.pg_pool().clone();
+    let outcome = runs::job::perform(&db, &Tools::of(&job).config, attempt, study).await;
+    settle(&job, outcome, async move |error| runs::job::fail(&db, attempt, &error).await).await
+}
+
 #[derive(Serialize, Deserialize)]
 struct Run(Attempt);
 
@@ -108,9 +136,18 @@ impl TaskHandler for Run {
     const IDENTIFIER: &'static str = runs::TASK;
 
     async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
-        let db = job.pg_pool().clone();
-        let outcome = runs::execute(&db, self.0).await;
-        settle(&job, outcome, async move |error| runs::fail(&db, self.0, &error).await).await
+        perform(job, self.0).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct LongRun(Attempt);
+
+impl TaskHandler for LongRun {
+    const IDENTIFIER: &'static str = runs::LONG_TASK;
+
+    async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
+        perform(job, self.0).await
     }
 }
 

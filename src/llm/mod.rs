@@ -21,6 +21,17 @@ pub enum Kind {
     Local,
 }
 
+impl Kind {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Openai => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+            Self::Local => "local",
+        }
+    }
+}
+
 /// One user message, in two parts.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -31,6 +42,8 @@ pub struct Request {
     pub max_tokens: u32,
     /// Without it a server uses its own default, and a local model takes the likeliest token.
     pub temperature: Option<f64>,
+    /// With the prompt, it fixes what a local model samples.
+    pub seed: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +64,16 @@ pub enum Ending {
     Finished,
     CutOff,
     Refused,
+}
+
+impl Ending {
+    pub fn title(&self) -> &'static str {
+        match self {
+            Self::Finished => "Finished",
+            Self::CutOff => "Cut off",
+            Self::Refused => "Refused",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -106,7 +106,7 @@ impl Flags {
         })
     }
 
-    fn per_paper(self, papers: &[Vec<Counts>]) -> Vec<[f64; 3]> {
+    pub fn per_paper(self, papers: &[Vec<Counts>]) -> Vec<[f64; 3]> {
         papers.iter().map(|reviews| self.score(reviews.iter().copied().sum())).collect()
     }
 }

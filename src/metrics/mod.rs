@@ -1,6 +1,7 @@
 //! Statistics as pure functions. No web and no project tables.
 
 pub mod agreement;
+pub mod anova;
 pub mod bootstrap;
 pub mod detection;
 pub mod itf_idf;

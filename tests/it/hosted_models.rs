@@ -11,7 +11,7 @@ use crate::model_server::{Answer, KEY, KINDS, MODELS, ModelServer, UNKNOWN_MODEL
 
 fn request() -> Request {
     let (prefix, rest) = ("The paper, in full.\n".into(), "The review.".into());
-    Request { model: MODELS[0].into(), prefix, rest, max_tokens: 100, temperature: None }
+    Request { model: MODELS[0].into(), prefix, rest, max_tokens: 100, ..Request::default() }
 }
 
 async fn answering(answer: Answer) -> ModelServer {
@@ -192,7 +192,7 @@ async fn overflow_is_read_in_the_words_of_each_server() {
         assert_eq!(ask(Kind::Openai, answer).await.unwrap_err(), Failure::Overflow { used, room });
     }
     let no_room = ask(Kind::Openai, Answer::Overflow { used: 8, room: 0 }).await;
-    assert_told(told(no_room), "fatal: The model's context of 100 tokens has no room");
+    assert!(matches!(no_room, Err(Failure::Overflow { room: Some(0), .. })));
 }
 
 #[tokio::test]

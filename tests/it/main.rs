@@ -2,6 +2,7 @@
 
 mod accounts;
 mod adjudication;
+mod analysis;
 mod assignment;
 mod backup;
 mod blindness;
@@ -9,14 +10,18 @@ mod conformance;
 mod encoders;
 mod exports;
 mod faults;
+mod generation;
 mod hosted_models;
 mod imports;
 mod index_server;
 mod labelling;
+mod leaderboard;
 mod leaks;
 mod lifecycle;
+mod literature;
 mod local_models;
 mod mail;
+mod model_runs;
 mod model_server;
 mod oidc;
 mod openreview_client;

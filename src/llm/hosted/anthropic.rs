@@ -19,7 +19,7 @@ impl Api for Anthropic {
     }
 
     fn chat(&self, client: &Client, request: &Request) -> RequestBuilder {
-        let Request { model, prefix, rest, max_tokens, temperature } = request;
+        let Request { model, prefix, rest, max_tokens, temperature, .. } = request;
         let cached = |text: &str| json!({"type": "text", "text": text, "cache_control": {"type": "ephemeral"}});
         // A block without a word is an error.
         let content = if prefix.trim().is_empty() {

@@ -122,11 +122,7 @@ fn overflow(error: &Value, said: &str, max_tokens: u32) -> Failure {
     let told = |pattern: &Regex| pattern.captures(said)?.iter().skip(1).flatten().next()?.as_str().parse::<u32>().ok();
     let used = count(&error["n_prompt_tokens"]).or_else(|| told(&USED));
     match count(&error["n_ctx"]).or_else(|| told(&CONTEXT)) {
-        Some(context) if context <= max_tokens => Failure::Fatal(format!(
-            "The model's context of {context} tokens has no room for a prompt beside a reply of {max_tokens}. \
-             Lower the limit on a reply's tokens, or give the model a larger context."
-        )),
-        Some(context) => Failure::Overflow { used, room: Some(context - max_tokens) },
+        Some(context) => Failure::Overflow { used, room: Some(context.saturating_sub(max_tokens)) },
         None => Failure::Overflow { used, room: told(&ROOM) },
     }
 }

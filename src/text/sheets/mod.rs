@@ -103,14 +103,18 @@ impl Sheet {
     }
 }
 
+pub fn csv_writer<W: Write>(mut out: W) -> std::io::Result<csv::Writer<W>> {
+    // Without the mark Excel takes the text for a legacy encoding.
+    out.write_all("\u{feff}".as_bytes())?;
+    // Quotes keep a text's outer spaces, and keep it in one cell where the separator is taken to be ";".
+    Ok(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out))
+}
+
 struct Csv(csv::Writer<Out>);
 
 impl Csv {
-    fn new(columns: &[(String, ColumnType)], mut out: Out) -> anyhow::Result<Self> {
-        // Without the mark Excel takes the text for a legacy encoding.
-        out.write_all("\u{feff}".as_bytes())?;
-        // Quotes keep a text's outer spaces, and keep it in one cell where the separator is taken to be ";".
-        let mut csv = Self(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out));
+    fn new(columns: &[(String, ColumnType)], out: Out) -> anyhow::Result<Self> {
+        let mut csv = Self(csv_writer(out)?);
         csv.write(columns.iter().map(|(name, _)| name.as_str().into()).collect())?;
         Ok(csv)
     }

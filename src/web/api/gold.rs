@@ -1,7 +1,6 @@
 //! Releases, statistics and exports.
 
 use axum::body::Body;
-use axum::http::header;
 use axum::response::IntoResponse;
 use futures_util::TryStreamExt;
 
@@ -70,12 +69,4 @@ async fn download(app: State<App>, access: Access, Query(options): Query<ExportO
         withheld,
         Body::from_stream(export.stream().inspect_err(|error| tracing::error!("An export failed: {error}"))),
     ))
-}
-
-/// The name must be of our own making, from a project's short name and fixed words.
-pub fn attachment(file_name: &str) -> [(header::HeaderName, String); 2] {
-    [
-        (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file_name}\"")),
-    ]
 }

@@ -3,6 +3,8 @@
 mod accounts;
 mod adjudication;
 mod analysis;
+mod critique;
+mod download;
 mod gold;
 mod imports;
 mod labelling;
@@ -46,6 +48,7 @@ fn parts() -> OpenApiRouter<App> {
         study::routes,
         gold::routes,
         runs::routes,
+        critique::routes,
         analysis::routes,
         literature::routes,
         references::routes,
@@ -98,8 +101,8 @@ fn document() -> Value {
         }
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         let schema = |name| match name {
-            "project" | "key" | "secret" => json!({"type": "string"}),
-            "user" => json!({"type": "integer"}),
+            "project" | "key" | "secret" | "prompt" => json!({"type": "string"}),
+            "user" | "call" => json!({"type": "integer"}),
             _ => json!({"type": "string", "format": "uuid"}),
         };
         item["parameters"] =
@@ -116,6 +119,7 @@ mod prelude {
     pub(super) use utoipa_axum::{router::OpenApiRouter, routes};
     pub(super) use uuid::Uuid;
 
+    pub(super) use super::download::{Download, attachment};
     pub(super) use super::{Done, Reply, done};
     pub(super) use crate::accounts::{Access, User};
     pub(super) use crate::db::paging::{Listing, Paged};

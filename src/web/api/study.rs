@@ -3,7 +3,6 @@
 use axum::response::IntoResponse;
 use chrono::NaiveDate;
 
-use super::gold::attachment;
 use super::prelude::*;
 use crate::annotation::agreement::{self, TeamAgreement};
 use crate::annotation::assignments::{self, Assigned, NewAssignment};

@@ -13,23 +13,6 @@ pub fn percent(part: impl Borrow<f64>, whole: impl Borrow<f64>) -> String {
     format!("{:.2}%", if whole > 0.0 { (100.0 * part / whole).clamp(0.0, 100.0) } else { 0.0 })
 }
 
-/// An axis from 0 to a round number.
-pub struct Axis {
-    pub end: f64,
-    pub ticks: Vec<f64>,
-}
-
-impl Axis {
-    pub fn up_to(largest: f64) -> Self {
-        let step = [0.02, 0.05, 0.1, 0.2].into_iter().find(|step| largest <= step * 5.0).unwrap_or(0.2);
-        let steps = (largest / step - 1e-9).ceil().max(1.0) as u32;
-        Self {
-            end: f64::from(steps) * step,
-            ticks: (0..=steps).map(|tick| (f64::from(tick) * step * 100.0).round() / 100.0).collect(),
-        }
-    }
-}
-
 /// How many assignments took how long.
 pub fn minutes_histogram(minutes: &[f64]) -> Vec<(&'static str, f64)> {
     let bins = [

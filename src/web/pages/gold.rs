@@ -1,16 +1,12 @@
-//! The pages of gold and of what is measured against it.
+//! The pages of gold, releases and statistics.
 
-use super::charts::Axis;
 use super::prelude::*;
-use crate::accounts::Role;
 use crate::annotation::diff::{self, Between, Diff};
 use crate::annotation::overview::{self, BundleGold};
 use crate::annotation::releases::{self, Releases};
 use crate::annotation::stats::{self, ByDecision, Row, Stats, StatsChoice};
 use crate::corpus::origins::{GENERATED, HUMAN};
 use crate::corpus::terms::{self, Terms};
-use crate::critique::leaderboard::{self, BoardChoice, Leaderboard};
-use crate::critique::runs::{self, Run};
 
 pub async fn bundle_gold(app: State<App>, frame: Frame, Part(id): Part<Uuid>) -> Page {
     page!("gold.html", bundle: BundleGold = overview::gold(&app.db, &frame.access, id).await?, id: Uuid = id, frame: Frame = frame)
@@ -56,32 +52,6 @@ pub async fn stats(app: State<App>, frame: Frame, Query(choice): Query<StatsChoi
         numbers: Vec<i32> = releases::numbers(&app.db, &frame.access).await?,
         terms: Vec<Terms> = terms::list(&app.db, frame.access.project.id).await?,
         stats: Stats = stats,
-        frame: Frame = frame,
-    )
-}
-
-pub async fn runs(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
-    let runs = runs::list(&app.db, &frame.access, &listing).await?;
-    page!("runs.html",
-        busy: bool = runs.items.iter().any(Run::under_way),
-        runs: Paged<Run> = runs,
-        numbers: Vec<i32> = releases::numbers(&app.db, &frame.access).await?,
-        frame: Frame = frame,
-    )
-}
-
-pub async fn leaderboard(app: State<App>, frame: Frame, Query(choice): Query<BoardChoice>) -> Page {
-    frame.access.require(Role::Researcher)?;
-    let numbers = releases::numbers(&app.db, &frame.access).await?;
-    let board = if numbers.is_empty() { None } else { Some(leaderboard::view(&app.db, &frame.access, &choice).await?) };
-    let rows = board.iter().flat_map(|board| &board.rows).map(|row| &row.detection);
-    let largest =
-        rows.map(|row| row.interval.map_or(row.per_paper_mean, |interval| interval.high).f1).fold(0.0, f64::max);
-    page!("leaderboard.html",
-        axis: Axis = Axis::up_to(largest),
-        board: Option<Leaderboard> = board,
-        numbers: Vec<i32> = numbers,
-        terms: Vec<Terms> = terms::list(&app.db, frame.access.project.id).await?,
         frame: Frame = frame,
     )
 }

@@ -3,3 +3,5 @@ use super::prelude::*;
 pub fn routes() -> super::Routes {
     vec![]
 }
+
+pub const MENU: super::Menu = super::MENU;

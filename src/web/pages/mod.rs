@@ -3,9 +3,11 @@
 mod accounts;
 mod analysis;
 mod charts;
+mod critique;
 mod gold;
 mod literature;
 mod references;
+pub mod runs;
 mod setup;
 mod study;
 mod work;
@@ -19,6 +21,7 @@ use axum::routing::{MethodRouter, get};
 
 use super::failure::Failure;
 use super::{App, assets};
+use crate::accounts::access::ProjectKind;
 use crate::accounts::{Access, Role, User};
 use crate::error::{Error, Result};
 
@@ -46,6 +49,7 @@ pub fn routes() -> Routes {
         ("/projects/{project}/questions", get(study::questions)),
         ("/projects/{project}/reports", get(study::reports)),
         ("/projects/{project}/work-report", get(study::work_report)),
+        ("/projects/{project}/setup", get(setup::first_step)),
         ("/projects/{project}/imports", get(setup::imports)),
         ("/projects/{project}/imports/{import}", get(setup::import)),
         ("/projects/{project}/members", get(setup::members)),
@@ -55,10 +59,8 @@ pub fn routes() -> Routes {
         ("/projects/{project}/releases", get(gold::releases)),
         ("/projects/{project}/diff", get(gold::diff)),
         ("/projects/{project}/stats", get(gold::stats)),
-        ("/projects/{project}/runs", get(gold::runs)),
-        ("/projects/{project}/leaderboard", get(gold::leaderboard)),
     ];
-    [core, analysis::routes(), literature::routes(), references::routes()].concat()
+    [core, runs::routes(), critique::routes(), analysis::routes(), literature::routes(), references::routes()].concat()
 }
 
 type Page = Result<Html<String>>;
@@ -98,7 +100,9 @@ const MENU: Menu = {
             "Results",
             &[
                 ("leaderboard", "Leaderboard", &[Researcher]),
+                ("analysis", "Analyses", &[Researcher]),
                 ("runs", "Runs", &[Researcher]),
+                ("prompts", "Prompts", &[Researcher]),
                 ("stats", "Statistics", &[Researcher]),
                 ("releases", "Releases", &[Researcher]),
             ],
@@ -139,13 +143,17 @@ impl Frame {
         self.access.has(Role::Admin)
     }
 
+    fn is_literature(&self) -> bool {
+        self.access.project.kind == ProjectKind::Literature
+    }
+
     /// The project's address, for pages and the API alike.
     fn base(&self) -> String {
         format!("/projects/{}", self.access.project.slug)
     }
 
     fn menu(&self) -> Vec<(&'static str, Vec<(&'static str, &'static str)>)> {
-        let groups = MENU.iter().map(|(group, pages)| {
+        let groups = if self.is_literature() { literature::MENU } else { MENU }.iter().map(|(group, pages)| {
             let open = pages.iter().filter(|(.., roles)| roles.iter().any(|role| self.access.has(*role)));
             (*group, open.map(|(path, name, _)| (*path, *name)).collect::<Vec<_>>())
         });
@@ -157,6 +165,7 @@ impl Frame {
         match self.uri.path().split('/').collect::<Vec<_>>()[1..] {
             ["bundles", ..] => "bundles",
             [_, _, "questions"] => "meeting",
+            [_, _, "entries", ..] => "leaderboard",
             [_, _, "diff"] => "releases",
             [_, _, section, ..] => section,
             _ => "",

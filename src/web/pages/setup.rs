@@ -46,3 +46,12 @@ pub async fn settings(app: State<App>, frame: Frame) -> Page {
 pub async fn audit(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
     page!("audit.html", log: AuditLog = audit::of_project(&app.db, &frame.access, &listing).await?, listing: Listing = listing, frame: Frame = frame)
 }
+
+/// Where a new project gets its data.
+pub async fn first_step(frame: Frame) -> axum::response::Redirect {
+    axum::response::Redirect::to(&format!(
+        "{}/{}",
+        frame.base(),
+        if frame.is_literature() { "articles" } else { "imports" }
+    ))
+}

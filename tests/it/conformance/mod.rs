@@ -1,7 +1,10 @@
 //! Checks against real public data, which is not part of this repository. `cargo test -- --ignored` runs them.
 
 mod agreement;
+mod analysis;
 mod encoders;
+mod literature;
+mod models;
 mod openreview;
 mod pdfs;
 mod references;

@@ -1,0 +1,16 @@
+//! Analyses of reviews.
+
+use sqlx::PgPool;
+
+use super::output::Output;
+use crate::config::Config;
+use crate::error::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Analyze {}
+
+impl Analyze {
+    pub async fn run(self, _: &PgPool, _: &Config, _: Output) -> Result<()> {
+        match self {}
+    }
+}

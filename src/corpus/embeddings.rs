@@ -1,0 +1,1 @@
+//! Embeddings, cached by model and text.

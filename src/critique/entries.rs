@@ -1,0 +1,233 @@
+//! A run's rows of the leaderboard: what each flagged, scored and stored in the same way whatever made it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sqlx::{PgPool, PgTransaction, types::Json};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::scoring::{Board, Score, Tally};
+use super::{explanations, standard};
+use crate::accounts::{Access, Role, blindness};
+use crate::annotation::releases::{self, GoldReview, GoldSet};
+use crate::corpus::origins;
+use crate::db::column;
+use crate::error::{Error, Result};
+use crate::runs::{Job, Outcome, Run, models};
+
+/// The BERTScore models that any researcher can name.
+pub const BERTSCORE_MODELS: [&str; 3] =
+    [crate::encoders::DEFAULT_BERTSCORE, "microsoft/deberta-xlarge-mnli", "facebook/bart-large-mnli"];
+
+/// A review's flagged positions, with the explanations of each.
+pub type Flagged = BTreeMap<usize, Vec<String>>;
+
+#[derive(Clone, Default)]
+pub struct Prediction {
+    pub flags: Flagged,
+    pub tally: Tally,
+}
+
+pub type Predictions = HashMap<Uuid, Prediction>;
+
+pub struct Entry {
+    /// Empty if the run has no other.
+    pub strategy: String,
+    /// Whether it covers the reviews that it does not mention, as having no flag.
+    pub whole: bool,
+    pub predictions: Predictions,
+}
+
+/// What every run that is scored can be told.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema, clap::Args)]
+pub struct Scoring {
+    /// Its name on the leaderboard.
+    #[arg(long)]
+    #[serde(default, skip_serializing)]
+    pub name: Option<String>,
+    /// A release's number or hash. By default the latest.
+    #[arg(long, value_name = "R")]
+    #[serde(default, skip_serializing)]
+    pub release: Option<String>,
+    /// "human", a model's name, "generated" or "all". By default, the narrowest that has every review that it is about.
+    #[arg(long, value_name = "O")]
+    pub origin: Option<String>,
+    /// Also score explanations by BERTScore with this model, which is downloaded if need be.
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = BERTSCORE_MODELS[0])]
+    pub bertscore: Option<String>,
+}
+
+impl Scoring {
+    /// Drops what a form left blank, and gives the release if the caller may be scored on it.
+    pub(super) async fn open(&mut self, db: &PgPool, access: &Access) -> Result<GoldSet> {
+        access.require(Role::Researcher)?;
+        for field in [&mut self.name, &mut self.origin, &mut self.bertscore] {
+            field.take_if(|text| text.trim().is_empty());
+        }
+        self.bertscore.iter().try_for_each(|model| models::check_encoder(access, model, &BERTSCORE_MODELS))?;
+        let release = Some(releases::find(db, access, self.release.as_deref()).await?);
+        let gold = GoldSet { project: access.project.id, release, withheld: blindness::withheld(db, access).await? };
+        // A score or an error would answer any question about that paper's gold and origins.
+        if gold.withheld_papers(db).await? > 0 {
+            return Err(blindness::refusal());
+        }
+        if let Some(origin) = &self.origin {
+            let known = standard::origins(db, &gold).await?;
+            if !known.iter().any(|known| origins::covers(origin, known)) {
+                let known = known.join(", ");
+                return Err(Error::invalid(format!("The release has no review of origin {origin:?}. It has {known}.")));
+            }
+        }
+        Ok(gold)
+    }
+}
+
+/// Scores the entries on each origin that the run is for, and finishes the run.
+pub(super) async fn score(
+    job: &Job,
+    reviews: &[GoldReview],
+    mut entries: Vec<Entry>,
+) -> Result<PgTransaction<'static>> {
+    let settings: Scoring = job.settings()?;
+    let mut boards = origins::groups(reviews.iter().map(|review| review.origin.as_str()));
+    let mentioned = |review: &&GoldReview| entries.iter().any(|entry| entry.predictions.contains_key(&review.id));
+    let has_all =
+        |board: &&String| reviews.iter().filter(mentioned).all(|review| origins::covers(board, &review.origin));
+    let origin = settings.origin.or_else(|| boards.iter().find(has_all).cloned()).unwrap_or_default();
+    boards.retain(|board| origins::covers(&origin, board) && (board != origins::ALL || origin == origins::ALL));
+
+    let mut scored = Vec::new();
+    for entry in &mut entries {
+        explanations::score(job, reviews, &mut entry.predictions, settings.bertscore.as_deref()).await?;
+        let score = |origin: &String| Board::new(reviews, origin, entry).score(entry, settings.bertscore.as_deref());
+        scored.push(boards.iter().filter_map(score).collect::<Vec<_>>());
+    }
+    let headlines: Vec<(&Entry, &Score)> =
+        entries.iter().zip(&scored).filter_map(|(entry, scores)| Some((entry, &scores.last()?.0))).collect();
+    let (_, best) = headlines
+        .iter()
+        .max_by(|a, b| a.1.detection.per_paper_mean.f1.total_cmp(&b.1.detection.per_paper_mean.f1))
+        .ok_or_else(|| Error::conflict("It covers no review of this release, so there is nothing to score."))?;
+    let result = match &headlines[..] {
+        [(entry, score)] if entry.strategy.is_empty() => json!(score),
+        _ => json!(Strategies {
+            strategies: column(&headlines, |(entry, score)| StrategyScore {
+                strategy: entry.strategy.clone(),
+                score: (*score).clone()
+            })
+        }),
+    };
+    let lead = if headlines.len() > 1 { "Best F1" } else { "F1" };
+    let summary = format!("{lead} {:.3} on {} reviews", best.detection.per_paper_mean.f1, best.origin);
+
+    let mut tx = job.finish(Outcome { result, summary, link: format!("leaderboard?run={}", job.id) }).await?;
+    for (entry, scores) in entries.iter().zip(&scored) {
+        let predictions: Vec<_> =
+            reviews.iter().filter_map(|review| entry.predictions.get_key_value(&review.id)).collect();
+        // A run whose failed calls were tried again has been here before.
+        let id = sqlx::query_scalar!(
+            "insert into entries values (case when $2 = '' then $1 else gen_random_uuid() end, $1, $2, $3)
+             on conflict (run_id, strategy) do update set whole = $3 returning id",
+            job.id,
+            entry.strategy,
+            entry.whole
+        );
+        let id = id.fetch_one(&mut *tx).await?;
+        sqlx::query!(
+            "with p as (delete from predictions where entry_id = $1) delete from scores where entry_id = $1",
+            id
+        )
+        .execute(&mut *tx)
+        .await?;
+        sqlx::query!(
+            "with kept as (insert into predictions select $1, * from unnest($2::uuid[], $3::jsonb[], $4::jsonb[])),
+                  seen as (insert into exposures select $5, fingerprint from reviews where id = any ($2) and $5::bigint is not null on conflict do nothing)
+             insert into scores select $1, result ->> 'origin', at = cardinality($6::jsonb[]), result, details
+             from unnest($6::jsonb[], $7::jsonb[]) with ordinality as new (result, details, at)",
+            id,
+            &column(&predictions, |(review, _)| **review),
+            &column(&predictions, |(_, prediction)| json!(prediction.flags)),
+            &column(&predictions, |(_, prediction)| json!(prediction.tally)),
+            // Whoever uploads predictions has seen them. Others see them only through a `Disclosure`.
+            job.owner.filter(|_| entry.whole),
+            &column(scores, |(score, _)| json!(score)),
+            &column(scores, |(_, details)| json!(details))
+        )
+        .execute(&mut *tx)
+        .await?;
+    }
+    Ok(tx)
+}
+
+/// The result of a model's run.
+#[derive(Serialize, Deserialize)]
+pub struct Strategies {
+    pub strategies: Vec<StrategyScore>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StrategyScore {
+    pub strategy: String,
+    #[serde(flatten)]
+    pub score: Score,
+}
+
+/// An entry as it is stored.
+pub struct Stored {
+    pub id: Uuid,
+    pub name: String,
+    pub run: Run,
+    /// The widest origin that it is scored on.
+    pub origin: String,
+    pub entry: Entry,
+}
+
+impl Stored {
+    /// It is refused to anyone who works on a paper of its release.
+    pub async fn open(db: &PgPool, access: &Access, id: Uuid) -> Result<Self> {
+        let found = sqlx::query!(
+            "select run_id, strategy, whole, origin from entries join scores on entry_id = id and headline where id = $1",
+            id
+        );
+        let found = found.fetch_optional(db).await?.ok_or_else(|| Error::not_found("row of the leaderboard"))?;
+        let run = crate::runs::get(db, access, found.run_id).await?;
+        if run.withheld {
+            return Err(blindness::refusal());
+        }
+        let entry = Entry { strategy: found.strategy, whole: found.whole, predictions: predictions(db, id).await? };
+        Ok(Self { id, name: name(&run.name, &entry.strategy), run, origin: found.origin, entry })
+    }
+
+    pub fn covers(&self, review: &GoldReview) -> bool {
+        origins::covers(&self.origin, &review.origin) && self.entry.covers(review)
+    }
+
+    pub async fn gold(&self, db: &PgPool, access: &Access) -> Result<GoldSet> {
+        GoldSet::open(&mut *db.acquire().await?, access, self.run.release.map(|number| number.to_string()).as_deref())
+            .await
+    }
+}
+
+impl Entry {
+    pub fn covers(&self, review: &GoldReview) -> bool {
+        self.whole || self.predictions.contains_key(&review.id)
+    }
+}
+
+pub(super) fn name(run: &str, strategy: &str) -> String {
+    match serde_json::from_value::<super::meta_review::Strategy>(Value::from(strategy)) {
+        Ok(strategy) => format!("{run}, {}", strategy.title()),
+        Err(_) => run.into(),
+    }
+}
+
+pub(super) async fn predictions(db: &PgPool, entry: Uuid) -> Result<Predictions> {
+    let rows = sqlx::query!(
+        r#"select review_id, flags as "flags: Json<Flagged>", tally as "tally: Json<Tally>" from predictions where entry_id = $1"#,
+        entry
+    );
+    let rows = rows.fetch_all(db).await?.into_iter();
+    Ok(rows.map(|row| (row.review_id, Prediction { flags: row.flags.0, tally: row.tally.0 })).collect())
+}
