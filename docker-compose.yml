@@ -3,12 +3,14 @@
 #   echo "POSTGRES_PASSWORD=$(openssl rand -hex 24)" > .env
 #   docker compose up --build
 #
-# The server's output has the one-time link that creates the admin.
+# The server's output has the one-time link that creates the admin. Any other setting goes into .env too.
 
 x-secondread: &secondread
   build: .
   restart: unless-stopped
   init: true
+  stop_grace_period: 30s
+  env_file: .env
   depends_on:
     postgres:
       condition: service_healthy
@@ -16,10 +18,8 @@ x-secondread: &secondread
     DATABASE_URL: postgres://secondread@postgres/secondread
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}
     SECONDREAD_URL: ${SECONDREAD_URL:-http://localhost:8470}
-    SECONDREAD_SMTP_URL: ${SECONDREAD_SMTP_URL:-}
-    SECONDREAD_MAIL_FROM: ${SECONDREAD_MAIL_FROM:-}
-    OPENREVIEW_USERNAME: ${OPENREVIEW_USERNAME:-}
-    OPENREVIEW_PASSWORD: ${OPENREVIEW_PASSWORD:-}
+  volumes:
+    - models:/models
 
 services:
   postgres:
@@ -42,6 +42,9 @@ services:
     command: [serve, --listen, "0.0.0.0:8470", --no-worker]
     ports:
       - 127.0.0.1:8470:8470
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8470/ready"]
+      start_period: 1m
 
   worker:
     <<: *secondread
@@ -49,3 +52,4 @@ services:
 
 volumes:
   database:
+  models:
