@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::buffer::{Aligned, Target};
-use crate::math::softmax;
+use crate::math::{divide, exponentiate};
 use crate::{Cpu, Finish, Matrix, Packed, pool};
 
 /// The scores of this many queries stay in the cache from their product to their use.
@@ -105,24 +105,36 @@ impl Attention<'_> {
                 scratch.by_query.compute(&relative.heads[head][0], block, relative.between(&rows, &(0..count)));
                 for (row, scores) in scores.chunks_exact_mut(stride).enumerate() {
                     let buckets = relative.between(&(first + row..first + row + 1), &(0..count));
-                    for (key, (score, &bucket)) in scores.iter_mut().zip(buckets.iter().rev()).enumerate() {
-                        *score += scratch.by_query.at(row, bucket) + scratch.by_key.at(key, bucket);
+                    let (by_query, mut by_key) = (scratch.by_query.row(row), scratch.by_key.row(0));
+                    for (score, &bucket) in scores.iter_mut().zip(buckets.iter().rev()) {
+                        // SAFETY: both were computed for these buckets, which are sorted, and `by_key` for each key.
+                        *score +=
+                            unsafe { *by_query.wrapping_add(bucket as usize) + *by_key.wrapping_add(bucket as usize) };
+                        by_key = by_key.wrapping_add(scratch.by_key.stride);
                     }
                 }
             }
+            let mut sums = [0.0; BLOCK_QUERIES];
             vectorised!(self.cpu, |simd| {
                 let padded = count.next_multiple_of(lanes);
                 for (query, row) in rows.clone().zip(scores.chunks_exact_mut(stride)) {
                     let seen = if self.causal { count + query + 1 - queries.rows } else { count };
                     row[seen..padded].fill(f32::NEG_INFINITY);
                 }
-                for row in scores.chunks_exact_mut(stride) {
-                    softmax(simd, &mut row[..padded], self.scale);
+                for (row, sum) in scores.chunks_exact_mut(stride).zip(&mut sums) {
+                    *sum = exponentiate(simd, &mut row[..padded], self.scale);
                 }
             });
             let weights = Matrix::new(scores, stride).part(0..rows.len(), 0..count);
             // SAFETY: these are rows of `queries`, and the values are as wide.
             unsafe { scratch.values.multiply(weights, 0..values.columns, Finish::default(), out.at(first, 0)) };
+            // The softmax divides here, where rows are shorter.
+            vectorised!(self.cpu, |simd| {
+                for (row, sum) in rows.zip(sums) {
+                    // SAFETY: the product has just written this row.
+                    divide(simd, unsafe { std::slice::from_raw_parts_mut(out.at(row, 0).start, values.columns) }, sum);
+                }
+            });
         }
     }
 }
@@ -168,8 +180,8 @@ impl Products {
         self.stride
     }
 
-    #[inline(always)]
-    fn at(&self, row: usize, output: u32) -> f32 {
-        self.numbers[row * self.stride + output as usize - self.first_output]
+    /// Where output 0 of a row would be.
+    fn row(&self, row: usize) -> *const f32 {
+        self.numbers.as_ptr().wrapping_add(row * self.stride).wrapping_sub(self.first_output)
     }
 }

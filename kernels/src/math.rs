@@ -146,10 +146,22 @@ fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 
 #[inline(always)]
 pub(crate) fn softmax<S: Simd>(simd: S, row: &mut [f32], scale: f32) {
+    let sum = exponentiate(simd, row, scale);
+    divide(simd, row, sum);
+}
+
+/// A softmax but for the division by the sum, which it gives.
+#[inline(always)]
+pub(crate) fn exponentiate<S: Simd>(simd: S, row: &mut [f32], scale: f32) -> f32 {
     let (top, scale) = (simd.splat_f32s(largest(simd, row)), simd.splat_f32s(scale * LOG2_E));
     let least = simd.splat_f32s(LEAST_POWER);
     replace!(simd, row, |x| exp2(simd, simd.max_f32s(least, simd.mul_f32s(simd.sub_f32s(x, top), scale))));
-    let share = simd.splat_f32s(sum(simd, row).recip());
+    sum(simd, row)
+}
+
+#[inline(always)]
+pub(crate) fn divide<S: Simd>(simd: S, row: &mut [f32], by: f32) {
+    let share = simd.splat_f32s(by.recip());
     replace!(simd, row, |x| simd.mul_f32s(x, share));
 }
 

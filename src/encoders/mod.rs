@@ -13,6 +13,8 @@ pub mod hub;
 mod layers;
 mod nli;
 mod ops;
+#[cfg(test)]
+mod tests;
 mod tokens;
 pub mod weights;
 
