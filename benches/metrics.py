@@ -145,7 +145,7 @@ def matrix_rate() -> float:
     import torch
 
     square = torch.rand(2048, 2048)
-    return max(2 * 2048**3 / fastest(8, lambda side=side: side @ side)[0] for side in (square, square.numpy()))
+    return max(2 * 2048**3 / fastest(20, lambda side=side: side @ side)[0] for side in (square.numpy(), square))
 
 
 def operations(metric: str, sets: dict[str, Pairs]) -> dict[str, int]:
@@ -171,7 +171,7 @@ def operations(metric: str, sets: dict[str, Pairs]) -> dict[str, int]:
 def in_python(python: str, function: Callable[..., Any], *arguments: object, offline: bool = False) -> Any:
     """Calls a function of this file in a new process that has the peers."""
     quiet = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error"}
-    environment = {**os.environ, **quiet, **({"HF_HUB_OFFLINE": "1"} if offline else {})}
+    environment = {**os.environ, "HF_HUB_VERBOSITY": "error", **quiet, **({"HF_HUB_OFFLINE": "1"} if offline else {})}
     command = [python, __file__, "--call", function.__name__]
     return json.loads(subprocess.check_output(command, input=json.dumps(arguments), env=environment, text=True))
 

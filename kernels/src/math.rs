@@ -1,4 +1,6 @@
 //! Functions of each number or of each row.
+//!
+//! The variable comes second in a vector's `max` and `min`, because x86 then passes a NaN on instead of hiding it.
 
 use std::f32::consts::LOG2_E;
 
@@ -41,7 +43,7 @@ impl Activation {
                 let factor = polynomial(simd, simd.mul_f32s(x, x), [1.595_769, 0.071_354_814]);
                 simd.mul_f32s(x, sigmoid(simd, simd.mul_f32s(x, factor)))
             }),
-            Self::Relu => replace!(simd, numbers, |x| simd.max_f32s(x, simd.splat_f32s(0.0))),
+            Self::Relu => replace!(simd, numbers, |x| simd.max_f32s(simd.splat_f32s(0.0), x)),
             Self::Silu => replace!(simd, numbers, |x| simd.mul_f32s(x, sigmoid(simd, x))),
             Self::Tanh => {
                 replace!(simd, numbers, |x| simd
@@ -114,14 +116,14 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; 
 /// Two to the power of `x`, which must be within ±125, to a relative 2e-7.
 #[inline(always)]
 pub(crate) fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    // Adding 1.5 × 2^23 rounds to a whole number, which is then in the lowest bits.
-    let rounder = simd.splat_f32s(12_582_912.0);
+    // Adding 1.5 × 2^23 rounds to a whole number, which is then in the lowest bits, with an exponent's bias.
+    let rounder = simd.splat_f32s(12_582_912.0 + 127.0);
     let shifted = simd.add_f32s(x, rounder);
     let fraction = simd.sub_f32s(x, simd.sub_f32s(shifted, rounder));
     #[allow(clippy::approx_constant, reason = "a fitted coefficient")]
     let power = polynomial(simd, fraction, [1.0, 0.693_147, 0.240_222_42, 0.055_507_34, 0.009_671_52, 0.001_326_474_6]);
     let exponent = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(shifted), simd.splat_u32s(23));
-    simd.transmute_f32s_u32s(simd.add_u32s(simd.transmute_u32s_f32s(power), exponent))
+    simd.mul_f32s(power, simd.transmute_f32s_u32s(exponent))
 }
 
 /// Powers of two stop here, well above the subnormal numbers on which processors are slow.
@@ -130,7 +132,7 @@ const LEAST_POWER: f32 = -100.0;
 #[inline(always)]
 pub(crate) fn sigmoid<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let (one, power) = (simd.splat_f32s(1.0), simd.mul_f32s(x, simd.splat_f32s(-LOG2_E)));
-    let power = simd.min_f32s(simd.max_f32s(power, simd.splat_f32s(LEAST_POWER)), simd.splat_f32s(-LEAST_POWER));
+    let power = simd.min_f32s(simd.splat_f32s(-LEAST_POWER), simd.max_f32s(simd.splat_f32s(LEAST_POWER), power));
     simd.div_f32s(one, simd.add_f32s(one, exp2(simd, power)))
 }
 

@@ -13,6 +13,7 @@ pub mod hub;
 mod layers;
 mod nli;
 mod ops;
+mod pickled;
 #[cfg(test)]
 mod tests;
 mod tokens;

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use candle_core::pickle::PthTensors;
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Tensor};
 use secondread_kernels::Values;
 
 use super::hub::Repo;
+use super::pickled::Pickled;
 use crate::error::{Error, Result};
 
 pub struct Weights {
@@ -20,8 +20,7 @@ pub struct Weights {
 
 enum Files {
     Mapped(Arc<MmapedSafetensors>),
-    /// Read as data. Nothing in them is run.
-    Pickled(Vec<PthTensors>),
+    Pickled(Vec<Pickled>),
 }
 
 /// Floating-point numbers of a known shape.
@@ -46,9 +45,9 @@ impl Weights {
             let shapes = mapped.tensors().into_iter().map(|(name, view)| (name, view.shape().to_vec())).collect();
             (Files::Mapped(Arc::new(mapped)), shapes)
         } else if let Some(paths) = shards(repo, "pytorch_model.bin")? {
-            let files = paths.iter().map(|path| PthTensors::new(path, None).map_err(damaged));
+            let files = paths.iter().map(|path| Pickled::open(path).map_err(damaged));
             let files = files.collect::<Result<Vec<_>>>()?;
-            let infos = files.iter().flat_map(PthTensors::tensor_infos);
+            let infos = files.iter().flat_map(Pickled::arrays);
             let shapes = infos.map(|(name, info)| (name.clone(), info.layout.dims().to_vec())).collect();
             (Files::Pickled(files), shapes)
         } else {
@@ -75,8 +74,8 @@ impl Weights {
                 _ => return Err(fault("is not of the type f32, f16 or bf16".into())),
             },
             Files::Pickled(files) => {
-                let tensor = files.iter().find_map(|file| file.get(name).transpose()).expect("it has a shape");
-                let numbers = tensor.and_then(|tensor| tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1());
+                let numbers =
+                    files.iter().rfind(|file| file.arrays().contains_key(name)).expect("it has a shape").read(name);
                 Content::Owned(numbers.map_err(|error| fault(format!("is damaged: {}", first_line(&error))))?)
             }
         };

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from bert_score import BERTScorer
+from safetensors.torch import load_file
 from sentence_transformers import SentenceTransformer
 from tokenizers import (
     BertWordPieceTokenizer,
@@ -91,9 +92,6 @@ def write_model(family: str, folder: Path) -> None:
     )
     # Stored narrow, computed in f32.
     write_json(folder / "config.json", {**json.loads((folder / "config.json").read_text()), "dtype": "float32"})
-    if family == "deberta":
-        (folder / "model.safetensors").unlink()
-        torch.save(model.state_dict(), folder / "pytorch_model.bin")
     if family in POOLING:
         modules = enumerate([("Transformer", ""), ("Pooling", "1_Pooling")])
         write_json(
@@ -132,6 +130,17 @@ def compute(family: str, folder: Path) -> dict[str, Any]:
     return {name: [[round(number, 6) for number in row] for row in rows.tolist()] for name, rows in found.items()}
 
 
+def pickle_weights(folder: Path, zipped: bool) -> None:
+    """Like published checkpoints, it holds the settings too, and some matrices transposed."""
+    arrays = load_file(folder / "model.safetensors")
+    arrays = {
+        name: own.T.contiguous().T if name.endswith("dense.weight") else own.clone() for name, own in arrays.items()
+    }
+    settings = json.loads((folder / "config.json").read_text())
+    torch.save({**arrays, "config": settings}, folder / "pytorch_model.bin", _use_new_zipfile_serialization=zipped)
+    (folder / "model.safetensors").unlink()
+
+
 def main() -> None:
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
@@ -142,6 +151,8 @@ def main() -> None:
         folder.mkdir()
         write_model(family, folder)
         expected[family] = compute(family, folder)
+        if family.startswith("deberta"):
+            pickle_weights(folder, zipped=family == "deberta-v2")
     write_json(HERE / "expected.json", {"pairs": PAIRS, "models": expected})
 
 
