@@ -1,10 +1,88 @@
-//! The literature-review benchmark.
+//! The literature-review benchmark: models cite, summarise and review the topics of human review articles.
+//!
+//! `import` and `tasks` make outputs, `scoring` gives each output its scores, and `results` sums those up.
 
+pub mod articles;
+pub mod import;
+pub mod measures;
+pub mod outputs;
+mod replies;
+pub mod validation;
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgExecutor;
+use utoipa::ToSchema;
+
+use crate::accounts::access::ProjectKind;
+use crate::accounts::{Access, Role};
 use crate::error::{Error, Result};
 use crate::runs::Job;
 use crate::runs::prompts::Purpose;
 
 pub const PROMPTS: &[Purpose] = &[];
+
+/// A model is asked for this many references. That many are scored, and shares are of that many.
+pub const REFERENCES: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[schema(as = LiteratureTask)]
+pub enum Task {
+    References,
+    Abstract,
+    Review,
+}
+
+impl Task {
+    pub const ALL: [Self; 3] = [Self::References, Self::Abstract, Self::Review];
+
+    pub fn name(self) -> &'static str {
+        ["references", "abstract", "review"][self as usize]
+    }
+
+    pub fn title(self) -> &'static str {
+        ["Task 1 (references)", "Task 2 (abstract)", "Task 3 (review)"][self as usize]
+    }
+
+    pub fn has_text(self) -> bool {
+        self != Self::References
+    }
+
+    pub fn has_references(self) -> bool {
+        self != Self::Abstract
+    }
+}
+
+impl std::str::FromStr for Task {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let folded = crate::text::keys::folded(text.trim().trim_end_matches(".0"));
+        match folded.trim_start_matches("task").trim_end_matches('s') {
+            "1" | "reference" | "1reference" => Ok(Self::References),
+            "2" | "abstract" | "2abstract" => Ok(Self::Abstract),
+            "3" | "review" | "3review" | "literaturereview" => Ok(Self::Review),
+            _ => Err(Error::invalid("the task is references, abstract or review, or its number from 1 to 3.")),
+        }
+    }
+}
+
+/// Requires a role in a literature project, and gives the project's id.
+pub fn require(access: &Access, role: Role) -> Result<i64> {
+    access.require(role)?;
+    if access.project.kind != ProjectKind::Literature {
+        let slug = &access.project.slug;
+        return Err(Error::conflict(format!("This needs a literature project, and {slug:?} is one of peer reviews.")));
+    }
+    Ok(access.project.id)
+}
+
+/// Call it after any change to articles, outputs or scores.
+async fn outdate_results(db: impl PgExecutor<'_>, project: i64) -> Result<()> {
+    sqlx::query!("select from outdate_literature_results($1)", project).execute(db).await?;
+    Ok(())
+}
 
 pub async fn execute(_: Job) -> Result<()> {
     Err(Error::invalid("The literature benchmark cannot be run yet."))
