@@ -26,7 +26,7 @@ impl Cached {
             if is_offline() {
                 return Err(Error::invalid("it is not in the cache, and HF_HUB_OFFLINE forbids a download."));
             }
-            let config = Download::start(name, "main", "config.json")?;
+            let config = Download::find(name, "main", "config.json")?;
             let config =
                 config.ok_or_else(|| Error::invalid("there is no such folder, and no such model on the hub."))?;
             let commit = config.commit.clone().filter(|commit| is_hash(commit));
@@ -44,7 +44,7 @@ impl Cached {
             if mark.exists() || is_offline() {
                 return Ok(None);
             }
-            let Some(download) = Download::start(&self.name, &self.commit, file)? else {
+            let Some(download) = Download::find(&self.name, &self.commit, file)? else {
                 // A cache that is only readable costs this question again next time.
                 let _ = write(&mark, "");
                 return Ok(None);

@@ -60,7 +60,12 @@ impl Hub {
         let handle = move |request: Request| {
             let has_token = request.headers().get("authorization").is_some_and(|token| token == "Bearer hf_secret");
             seen.lock().unwrap().push((request.uri().path().to_owned(), has_token));
-            std::future::ready(answer(request.uri().path()))
+            let mut response = answer(request.uri().path());
+            // As a mirror does.
+            if request.method() != "HEAD" {
+                response.headers_mut().remove("x-repo-commit");
+            }
+            std::future::ready(response)
         };
         tokio::spawn(axum::serve(listener, Router::new().fallback(handle)).into_future());
         url
