@@ -5,6 +5,7 @@ mod critique;
 mod data;
 mod import;
 mod literature;
+mod logging;
 mod metric;
 mod models;
 mod output;
@@ -14,14 +15,12 @@ mod serve;
 mod site;
 mod user;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sqlx::PgPool;
-use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
 use crate::db::Database;
@@ -89,17 +88,15 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,secondread=info".into());
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
     // An import holds each of its PDFs open.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most.min(10_240), most));
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(run(cli));
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome =
+        logging::start().and_then(|()| Ok(tokio::runtime::Runtime::new()?)).map_err(Into::into).and_then(|runtime| {
+            let outcome = runtime.block_on(run(cli));
+            runtime.shutdown_background();
+            outcome
+        });
     match outcome {
         Err(error) if !output::is_closed_pipe(&error) => {
             eprintln!("error: {}", output::printable(&error.to_string()));
