@@ -138,7 +138,7 @@ fn open(path: &Path, files: &mut Vec<Input>) -> Result<()> {
     paths.iter().try_for_each(|path| open(path, files))
 }
 
-fn read_terms(path: &Path) -> Result<Terms> {
+pub(super) fn read_terms(path: &Path) -> Result<Terms> {
     let mut text = String::new();
     Input::file(path)?
         .text()?

@@ -12,7 +12,7 @@ mod encoder;
 pub mod hub;
 mod layers;
 mod nli;
-mod ops;
+pub mod ops;
 mod pickled;
 #[cfg(test)]
 mod tests;

@@ -124,6 +124,6 @@ fn shards(repo: &Repo, file: &str) -> Result<Option<Vec<PathBuf>>> {
 }
 
 /// candle may append a backtrace.
-fn first_line(error: &candle_core::Error) -> String {
+pub fn first_line(error: &candle_core::Error) -> String {
     error.to_string().lines().next().unwrap_or_default().to_owned()
 }

@@ -22,7 +22,12 @@ pub fn resample<const N: usize>(rows: &[[f64; N]]) -> Vec<[f64; N]> {
 
 /// The 95% interval of each column's mean, or none for fewer than two rows.
 pub fn intervals<const N: usize>(rows: &[[f64; N]]) -> Option<[[f64; 2]; N]> {
-    let resampled = Some(resample(rows)).filter(|resampled| !resampled.is_empty())?;
+    percentiles(&resample(rows))
+}
+
+/// The middle 95% of each column of what `resample` gave.
+pub fn percentiles<const N: usize>(resampled: &[[f64; N]]) -> Option<[[f64; 2]; N]> {
+    resampled.first()?;
     Some(std::array::from_fn(|column| {
         let mut values: Vec<f64> = resampled.iter().map(|row| row[column]).collect();
         values.sort_by(f64::total_cmp);

@@ -18,8 +18,12 @@ export class Server {
   #child;
   #folder;
 
-  /** @param {boolean} demo */
-  constructor(demo) {
+  /**
+   * @param {boolean} demo
+   * @param {Record<string, string>} [env] Its settings.
+   */
+  constructor(demo, env = {}) {
+    this.env = env;
     this.demo = demo;
   }
 
@@ -29,7 +33,7 @@ export class Server {
     // Under root, Postgres runs as another user, who has to pass through this folder.
     await chmod(this.#folder, 0o711);
     const inherited = Object.entries(process.env).filter(([name]) => !OWN_SETTINGS.test(name));
-    const env = { ...Object.fromEntries(inherited), SECONDREAD_DATA: path.join(this.#folder, "data") };
+    const env = { ...Object.fromEntries(inherited), ...this.env, SECONDREAD_DATA: path.join(this.#folder, "data") };
     const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const child = spawn(BINARY, ["serve", "--listen", address, ...(this.demo ? ["--demo"] : [])], { env, stdio: ["ignore", "pipe", "inherit"] });
     await new Promise((resolve, reject) => {

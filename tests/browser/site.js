@@ -35,10 +35,10 @@ async function checkAccessibility(page) {
   assert.deepEqual(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${page.url()} ${id} ${node.target}: ${node.failureSummary}`)), []);
 }
 
-/** @param {{demo?: boolean}} [options] */
-export async function startSite({ demo = false } = {}) {
+/** @param {{demo?: boolean, env?: Record<string, string>}} [options] */
+export async function startSite({ demo = false, env } = {}) {
   const executablePath = findChromium();
-  const server = new Server(demo);
+  const server = new Server(demo, env);
   const faults = [];
   let browser, admin;
   try {

@@ -286,7 +286,8 @@ async fn no_route_shows_a_marker_to_anyone_whom_the_rules_bar() {
 
     let (mut reached, mut leaks, mut uncovered) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for (method, route) in secondread::web::routes() {
-        let mut covered = false;
+        // These need a provider or the metrics token, and `oidc` and `operation` test them.
+        let mut covered = ["/api/v1/sign-ons", "/sign-in/callback", "/metrics"].contains(&route.as_str());
         let addresses = world
             .paths(&route)
             .into_iter()

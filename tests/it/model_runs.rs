@@ -241,10 +241,10 @@ async fn a_run_pauses_at_its_cap_or_when_asked_and_repeats_no_call() {
 #[tokio::test]
 async fn limits_hold_across_workers_and_a_killed_one_is_replaced() {
     let mut site = site_with_key().await;
-    site.stop_worker().await;
     let server = ModelServer::start(|call| sensible(call).after(Duration::from_millis(100))).await;
+    site.stop_worker().await;
     let project = site.project("p").await;
-    project.import(&many(20), true).await;
+    site.command(&["import", &site.file("papers.jsonl", file(&many(20))), "--project", "p"]).await.text();
     offer(&site, &server, Kind::Openai, json!({"concurrency": 3})).await;
     let worker = || {
         program(site.folder.path())

@@ -16,7 +16,7 @@ pub struct Cached {
 }
 
 impl Cached {
-    pub fn open(name: &str) -> Result<Self> {
+    pub fn open(name: &str, file: &str) -> Result<Self> {
         let (root, own) = (root()?, format!("models--{}", name.replace('/', "--")));
         let (folder, locks) = (root.join(&own), root.join(".locks").join(&own));
         let main = folder.join("refs/main");
@@ -26,12 +26,12 @@ impl Cached {
             if is_offline() {
                 return Err(Error::invalid("it is not in the cache, and HF_HUB_OFFLINE forbids a download."));
             }
-            let config = Download::find(name, "main", "config.json")?;
+            let config = Download::find(name, "main", file)?;
             let config =
                 config.ok_or_else(|| Error::invalid("there is no such folder, and no such model on the hub."))?;
             let commit = config.commit.clone().filter(|commit| is_hash(commit));
             cached.commit = commit.ok_or_else(|| Error::invalid("the hub names no revision. Check HF_ENDPOINT."))?;
-            cached.store("config.json", config)?;
+            cached.store(file, config)?;
             // A reader that finds this half written only asks the hub again.
             write(&main, &cached.commit).map_err(|error| cached.unwritable(error))?;
         }
@@ -117,4 +117,11 @@ fn create(path: &Path) -> io::Result<File> {
 
 fn write(path: &Path, text: &str) -> io::Result<()> {
     make_parent(path).and_then(|()| fs::write(path, text))
+}
+
+/// The folder of a hub model's files, if it has been downloaded. Opening that calls nobody.
+pub fn downloaded(name: &str) -> Option<PathBuf> {
+    let folder = root().ok()?.join(format!("models--{}", name.replace('/', "--")));
+    let commit = fs::read_to_string(folder.join("refs/main")).ok().filter(|commit| is_hash(commit.trim()))?;
+    Some(folder.join("snapshots").join(commit.trim())).filter(|files| files.is_dir())
 }

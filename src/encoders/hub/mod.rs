@@ -9,6 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::cache::Cached;
+pub use self::cache::downloaded;
 use crate::error::{Error, Result};
 
 pub struct Repo {
@@ -25,6 +26,11 @@ enum Place {
 impl Repo {
     /// `model` is a folder, or a name such as `FacebookAI/roberta-base`. A cached model keeps its revision.
     pub fn open(model: &str) -> Result<Self> {
+        Self::holding(model, "config.json")
+    }
+
+    /// As `open`. The hub is asked for `file`, to learn the revision.
+    pub fn holding(model: &str, file: &str) -> Result<Self> {
         let name = model.trim().trim_start_matches("https://huggingface.co/");
         if Path::new(name).is_dir() {
             let id = stamp(Path::new(name)).map_err(|error| Error::invalid(error.to_string()).at(name))?;
@@ -32,10 +38,10 @@ impl Repo {
         }
         let name = name.trim_end_matches('/');
         // The cache writes the slash as two hyphens.
-        if !is_plain_path(name) || name.matches('/').count() > 1 || name.contains("--") {
+        if !is_plain_path(name) || !is_plain_path(file) || name.matches('/').count() > 1 || name.contains("--") {
             return Err(Error::invalid(format!("{model:?} is neither a folder nor a model name like owner/model.")));
         }
-        let cached = Cached::open(name).map_err(|error| error.at(format!("Model {name}")))?;
+        let cached = Cached::open(name, file).map_err(|error| error.at(format!("Model {name}")))?;
         Ok(Self { name: name.into(), id: format!("{name}@{}", cached.commit), place: Place::Hub(cached) })
     }
 

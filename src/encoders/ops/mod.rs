@@ -53,7 +53,7 @@ pub fn read<const N: usize, R>(tensors: [&Tensor; N], work: impl FnOnce([Matrix;
     Ok(work(std::array::from_fn(|index| matrices[index])))
 }
 
-fn matrix(numbers: Vec<f32>, columns: usize, device: &Device) -> Result<Tensor> {
+pub fn matrix(numbers: Vec<f32>, columns: usize, device: &Device) -> Result<Tensor> {
     let rows = numbers.len() / columns;
     Ok(Tensor::from_vec(numbers, (rows, columns), device)?)
 }
