@@ -138,6 +138,17 @@ impl Access {
         }
     }
 
+    /// Refuses a literature project, whose only papers are samples of references.
+    pub fn require_reviews(&self) -> Result<()> {
+        match self.project.kind {
+            ProjectKind::Reviews => Ok(()),
+            ProjectKind::Literature => Err(Error::conflict(format!(
+                "This needs a project of peer reviews, and {:?} is a literature project.",
+                self.project.slug
+            ))),
+        }
+    }
+
     /// Requires a role that a person holds, and gives their id.
     pub fn person(&self, role: Role) -> Result<i64> {
         self.require(role)?;

@@ -183,6 +183,7 @@ async fn release(tx: &mut PgConnection, access: &Access, bundle: Uuid, user: i64
 /// Changes how many annotators one bundle takes, as when nobody can replace a dropout.
 pub async fn set_slots(db: &PgPool, access: &Access, bundle: Uuid, slots: i16) -> Result<()> {
     access.require(Role::Admin)?;
+    access.require_reviews()?;
     let mut tx = db.begin().await?;
     let bundle = bundles::lock(&mut tx, access, bundle).await?;
     bundle.require_unlocked()?;

@@ -42,8 +42,8 @@ impl Bundle {
         }
     }
 
-    /// Derives the state from the assignments, after one of them has changed.
-    pub async fn refresh(&self, tx: &mut PgConnection) -> Result<()> {
+    /// Derives the state from the assignments, after one of them has changed. Gives whether all have submitted.
+    pub async fn refresh(&self, tx: &mut PgConnection) -> Result<bool> {
         let count = sqlx::query!(
             r#"select count(*) as "assigned!", count(*) filter (where a.state = 'submitted') as "submitted!", max(a.slots) as slots
                from assignments a where bundle_id = $1 and slot is not null"#,
@@ -63,7 +63,7 @@ impl Bundle {
         )
         .execute(tx)
         .await?;
-        Ok(())
+        Ok(state == "adjudication")
     }
 }
 

@@ -56,6 +56,7 @@ pub struct Imported {
 /// The caller commits, so that an import into a new project can be undone with the project.
 pub async fn run(tx: &mut PgConnection, access: &Access, import: Import, watch: Arc<Watch>) -> Result<Imported> {
     access.require(Role::Admin)?;
+    access.require_reviews()?;
     let mut store = Store::begin(tx, access).await?;
     if let Some(terms) = &import.terms {
         terms::store(&mut *tx, access.project.id, terms).await?;

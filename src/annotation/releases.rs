@@ -59,6 +59,7 @@ pub struct NewRelease {
 
 pub async fn create(db: &PgPool, access: &Access, new: &NewRelease) -> Result<Release> {
     access.require(Role::Admin)?;
+    access.require_reviews()?;
     let mut tx = db.begin().await?;
     let release = cut(&mut tx, access, limited("note", new.note.trim(), 2000)?).await?;
     tx.commit().await?;

@@ -27,6 +27,7 @@ pub struct Segmentation {
 
 async fn require_open(db: &mut PgConnection, access: &Access, paper: Uuid) -> Result<()> {
     access.require(Role::Admin)?;
+    access.require_reviews()?;
     blindness::require_open(db, access, paper).await
 }
 

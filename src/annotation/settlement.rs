@@ -35,6 +35,7 @@ pub struct Settlement {
     pub labels: HashMap<Uuid, Vec<FrozenLabel>>,
     pub imported: HashMap<Uuid, FrozenSegment>,
     pub decisions: HashMap<Uuid, Versioned<Decision>>,
+    by_vote: bool,
 }
 
 pub fn letter(index: usize) -> String {
@@ -71,7 +72,19 @@ impl Settlement {
         );
         let decisions =
             decisions.fetch_all(&mut *db).await?.into_iter().map(|decision| (decision.segment, decision.0)).collect();
-        Ok(Self { bundle, assignments, labels, imported: snapshots::latest(db, bundle, true).await?, decisions })
+        Ok(Self {
+            bundle,
+            assignments,
+            labels,
+            imported: snapshots::latest(db, bundle, true).await?,
+            decisions,
+            by_vote: false,
+        })
+    }
+
+    /// Lets the majority settle a dispute.
+    pub fn by_vote(self) -> Self {
+        Self { by_vote: true, ..self }
     }
 
     pub fn disputes(&self) -> HashSet<Uuid> {
@@ -108,10 +121,13 @@ impl Settlement {
     fn gold(&self, segment: Uuid) -> Result<(Gold, Source), &'static str> {
         let decision = self.decisions.get(&segment).map(|decision| &decision.content.judgement);
         let labels = self.labels.get(&segment).map_or(&[][..], Vec::as_slice);
+        let against = labels.iter().filter(|label| label.judgement.deficient()).count();
         if let Some(decision) = decision.filter(|decision| decision.verdict.is_some()) {
             decision.missing().map_or(Ok((merged(&[decision]), Source::Adjudicated)), Err)
         } else if let Some(imported) = self.imported.get(&segment) {
             Ok((imported.gold.clone(), Source::Imported))
+        } else if self.by_vote && 2 * against != labels.len() {
+            Ok((Gold { deficient: 2 * against > labels.len(), ..Gold::default() }, Source::Voted))
         } else if labels.is_empty() || unsettled(labels) {
             Err("decision")
         } else {

@@ -39,6 +39,8 @@ pub enum Source {
     Imported,
     Agreed,
     Adjudicated,
+    /// The majority of a sample of references.
+    Voted,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -14,8 +14,9 @@ use super::labels::{self, Label};
 use super::practice::{self, Feedback};
 use super::questions::{self, Answer};
 use super::saving::Versioned;
+use super::settlement::Settlement;
+use crate::accounts::access::ProjectKind;
 use crate::accounts::{Access, Role, audit, blindness};
-use crate::corpus::reading;
 use crate::error::{Error, Result, limited};
 
 /// It has no field for anyone else's labels. `feedback` is filled only for practice.
@@ -106,11 +107,17 @@ pub async fn submit(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
     }
     let labels: HashMap<Uuid, Label> =
         labels::of_assignment(&mut *tx, id).await?.into_iter().map(|label| (label.segment, label.content)).collect();
-    let segments = reading::reviews(&mut *tx, bundle.id).await?.into_iter().flat_map(|review| review.segments);
+    let segments = sqlx::query_scalar!(
+        "select id from segments where bundle_id = $1 and not archived order by review_id, position",
+        bundle.id
+    );
+    // A reference is real or not: it has no error type or explanation, and no adjudicator.
+    let by_vote = access.project.kind == ProjectKind::Literature;
     let missing = |segment| labels.get(&segment).map_or(Some("verdict"), |label| label.judgement.missing());
-    require_complete(segments.filter_map(|segment| Some((segment.id, missing(segment.id)?))).collect())?;
-    if !own.practice {
-        bundle.refresh(&mut tx).await?;
+    let gaps = segments.fetch_all(&mut *tx).await?.into_iter().filter_map(|segment| Some((segment, missing(segment)?)));
+    require_complete(gaps.filter(|(_, missing)| !by_vote || *missing == "verdict").collect())?;
+    if !own.practice && bundle.refresh(&mut tx).await? && by_vote {
+        Settlement::load(&mut tx, bundle.id).await?.by_vote().freeze(&mut tx).await?;
     }
     let action = if own.practice { "Submitted practice labels" } else { "Submitted labels" };
     audit::record(&mut *tx, access, Some(own.paper_id), action).await?;

@@ -63,6 +63,7 @@ impl Scoring {
     /// Drops what a form left blank, and gives the release if the caller may be scored on it.
     pub(super) async fn open(&mut self, db: &PgPool, access: &Access) -> Result<GoldSet> {
         access.require(Role::Researcher)?;
+        access.require_reviews()?;
         for field in [&mut self.name, &mut self.origin, &mut self.bertscore] {
             field.take_if(|text| text.trim().is_empty());
         }

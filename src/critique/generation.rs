@@ -62,6 +62,7 @@ pub struct Generated {
 
 pub async fn start(db: &PgPool, access: &Access, mut asked: NewGeneration) -> Result<Started> {
     let (provider, project) = (asked.model.check(db, access).await?, access.project.id);
+    access.require_reviews()?;
     let name = asked.name.take().filter(|name| !name.trim().is_empty()).unwrap_or(asked.model.short_name().into());
     let name = name.trim().to_owned();
     Review { name: name.clone(), origin: name.clone(), ..Review::default() }.check()?;

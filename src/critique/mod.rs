@@ -1,5 +1,6 @@
 //! Language models and other systems as meta-reviewers and as reviewers.
 
+mod charts;
 pub mod comparison;
 pub mod entries;
 pub mod examples;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 use utoipa::ToSchema;
 
-use super::leaderboard::{self, BoardChoice, Leaderboard};
+use super::leaderboard::{self, BoardChoice};
 use super::views::View;
 use crate::accounts::access::Via;
 use crate::accounts::{Access, Role, User, audit, blindness};
@@ -56,12 +56,7 @@ pub struct PublicBoard {
 }
 
 /// Whether the project exists does not show unless it has published something.
-pub async fn read(
-    db: &PgPool,
-    reader: Option<User>,
-    slug: &str,
-    choice: &BoardChoice,
-) -> Result<(PublicBoard, Leaderboard)> {
+pub async fn read(db: &PgPool, reader: Option<User>, slug: &str, choice: &BoardChoice) -> Result<PublicBoard> {
     let missing = || Error::not_found("leaderboard");
     let published = sqlx::query!(
         "select number, origin from published_boards join releases r on r.id = release_id join projects p on p.id = project_id
@@ -78,7 +73,7 @@ pub async fn read(
     let gold = GoldSet::open(&mut *db.acquire().await?, &access, Some(&number.to_string())).await?;
     let board = leaderboard::read(db, &gold, Some(&origin)).await?;
     boards.retain(|(_, origin)| board.withheld_papers == 0 || board.origins.contains(origin));
-    let public = PublicBoard {
+    Ok(PublicBoard {
         project: access.project.name,
         release: number,
         hash: board.release.hash.clone(),
@@ -87,6 +82,5 @@ pub async fn read(
         tables: [View::Detection, View::Explanations].map(|view| view.table(&board, None)).into(),
         boards,
         withheld_papers: board.withheld_papers,
-    };
-    Ok((public, board))
+    })
 }

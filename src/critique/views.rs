@@ -22,6 +22,8 @@ const SCORE: Format = Format::Decimal(3);
 pub enum View {
     #[default]
     Detection,
+    /// Precision against recall.
+    Tradeoff,
     /// Table 4 of the paper.
     Strategies,
     /// Tables 5, 10 and 11.
@@ -40,21 +42,23 @@ pub struct ViewChoice {
 }
 
 impl View {
-    pub const ALL: [Self; 5] = [Self::Detection, Self::Strategies, Self::Explanations, Self::Types, Self::Cost];
+    pub const ALL: [Self; 6] =
+        [Self::Detection, Self::Tradeoff, Self::Strategies, Self::Explanations, Self::Types, Self::Cost];
 
     pub fn name(self) -> &'static str {
-        ["detection", "strategies", "explanations", "types", "cost"][self as usize]
+        ["detection", "tradeoff", "strategies", "explanations", "types", "cost"][self as usize]
     }
 
     pub fn title(self) -> &'static str {
-        ["Detection", "By strategy", "Explanations", "Error types", "Tokens and cost"][self as usize]
+        ["Detection", "Precision and recall", "By strategy", "Explanations", "Error types", "Tokens and cost"]
+            [self as usize]
     }
 
     /// With the project's path as `base`, cells link to the sentences behind them.
     pub fn table(self, board: &Leaderboard, base: Option<&str>) -> Table {
         let view = Builder { board, base };
         let (what, (columns, rows)) = match self {
-            Self::Detection => ("Finding deficient sentences", view.detection()),
+            Self::Detection | Self::Tradeoff => ("Finding deficient sentences", view.detection()),
             Self::Strategies => ("Precision, recall and F1 of each strategy", view.strategies()),
             Self::Explanations => ("Explanations of correct flags", view.explanations()),
             Self::Types => ("Recall by error type", view.types()),

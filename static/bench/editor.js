@@ -2,7 +2,7 @@
  * The fields of a deficient sentence: its error type, explanation and quotes.
  * @import {Edit, Entry, Evidence} from "./types.js"
  */
-import { errorType, readOnly } from "./context.js";
+import { errorType, plain, readOnly } from "./context.js";
 import { $, button, field, fill, toast } from "./dom.js";
 import { citation } from "./evidence.js";
 import { current, run } from "./reviews.js";
@@ -32,7 +32,7 @@ export function faultEditor(get, edit, edited) {
   function render() {
     const entry = get(current.id);
     const type = errorType(entry.error_type);
-    $("#fault").hidden = entry.verdict !== "deficient";
+    $("#fault").hidden = plain || entry.verdict !== "deficient";
     if (document.activeElement !== $("#type")) fill("#type", type?.name);
     $("#definition").textContent = type?.definition ?? "";
     fill("#explanation", entry.explanation);

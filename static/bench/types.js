@@ -49,7 +49,7 @@
 /**
  * @typedef {object} Context
  * @property {string} user_id
- * @property {{slug: string, name: string}} project
+ * @property {{slug: string, name: string, kind: string}} project
  * @property {string} bundle_id
  * @property {string} title
  * @property {string} state

@@ -3,7 +3,7 @@
  * @import {Entry, Receipt, Saved, Sentence, Workbench} from "./types.js"
  */
 import { showProgress, startBench } from "./bench.js";
-import { NO_FAULT, boot, isComplete, readOnly, request } from "./context.js";
+import { NO_FAULT, boot, isComplete, plain, readOnly, request } from "./context.js";
 import { $, ask, count, el, field, fill, toast } from "./dom.js";
 import { Outbox } from "./outbox.js";
 import { openTab } from "./panes.js";
@@ -74,6 +74,7 @@ async function report(dialog, subject) {
 const edits = {
   fine: () => label(run, run.length > 1, advance, { verdict: "fine" }),
   deficient() {
+    if (plain) return label(run, run.length > 1, advance, { verdict: "deficient" });
     const source = [current, ...run].map(({ id }) => get(id)).find(({ verdict }) => verdict === "deficient");
     const { error_type, explanation, evidence } = source ?? setAside.get(current.id) ?? NO_FAULT;
     return label(run, run.length > 1, () => $("#type").focus(), { verdict: "deficient", error_type, explanation, evidence }, "fault");
@@ -146,7 +147,10 @@ await startBench(
     isOpen: (id) => (work.feedback ? Boolean(byId.get(id)?.node.matches(".differs")) : !isComplete(get(id))),
     paint: (sentence) => mark(sentence, get(sentence.id)),
     render,
-    commands: { notes: () => $("textarea", openTab("notes")).focus() },
+    commands: {
+      notes: () => $("textarea", openTab("notes")).focus(),
+      search: () => open($("[data-search]").dataset.search + encodeURIComponent(current.node.textContent.replace(/^\d+\. /, "")), "_blank", "noopener"),
+    },
     edits,
     place: (!readOnly && trackPlace(path)) || work.place,
   },

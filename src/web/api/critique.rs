@@ -112,7 +112,7 @@ async fn download_leaderboard(
     Query(download): Query<Download>,
 ) -> Result<Response> {
     let board = leaderboard::view(&app.db, &access, &choice).await?;
-    download.send(&format!("{}-{}", access.project.slug, view.name()), view.table(&board, None), None)
+    download.send(&format!("{}-{}", access.project.slug, view.name()), view.table(&board, None), view.chart(&board))
 }
 
 /// A paired test between two rows.
@@ -147,5 +147,5 @@ async fn read_public_board(
     Part(slug): Part<String>,
     Query(choice): Query<BoardChoice>,
 ) -> Reply<PublicBoard> {
-    publishing::read(&app.db, reader.map(|reader| reader.user), &slug, &choice).await.map(|(board, _)| Json(board))
+    publishing::read(&app.db, reader.map(|reader| reader.user), &slug, &choice).await.map(Json)
 }

@@ -13,6 +13,7 @@ mod projects;
 mod references;
 mod runs;
 mod study;
+mod validation;
 
 use std::sync::LazyLock;
 
@@ -52,6 +53,7 @@ fn parts() -> OpenApiRouter<App> {
         analysis::routes,
         literature::routes,
         references::routes,
+        validation::routes,
     ];
     groups
         .into_iter()

@@ -32,6 +32,7 @@ async fn leaderboard(
     let board = if numbers.is_empty() { None } else { Some(leaderboard::view(&app.db, &frame.access, &choice).await?) };
     page!("critique/leaderboard.html",
         table: Table = board.as_ref().map(|board| view.table(board, Some(&frame.base()).filter(|_| frame.is_admin()).map(String::as_str))).unwrap_or_default(),
+        svg: Option<String> = board.as_ref().and_then(|board| view.chart(board)),
         board: Option<Leaderboard> = board,
         view: View = view,
         numbers: Vec<i32> = numbers,
@@ -60,6 +61,6 @@ async fn public_board(
     Part(slug): Part<String>,
     Query(choice): Query<BoardChoice>,
 ) -> Page {
-    let (board, _) = publishing::read(&app.db, reader.map(|reader| reader.user), &slug, &choice).await?;
+    let board = publishing::read(&app.db, reader.map(|reader| reader.user), &slug, &choice).await?;
     page!("critique/public.html", board: PublicBoard = board)
 }

@@ -49,6 +49,7 @@ pub fn routes() -> Routes {
         ("/projects/{project}/questions", get(study::questions)),
         ("/projects/{project}/reports", get(study::reports)),
         ("/projects/{project}/work-report", get(study::work_report)),
+        ("/projects/{project}/validation", get(study::validation)),
         ("/projects/{project}/setup", get(setup::first_step)),
         ("/projects/{project}/imports", get(setup::imports)),
         ("/projects/{project}/imports/{import}", get(setup::import)),
@@ -147,6 +148,11 @@ impl Frame {
         self.access.project.kind == ProjectKind::Literature
     }
 
+    /// What an annotator takes on.
+    fn piece_of_work(&self) -> &'static str {
+        if self.is_literature() { "sample" } else { "paper" }
+    }
+
     /// The project's address, for pages and the API alike.
     fn base(&self) -> String {
         format!("/projects/{}", self.access.project.slug)
@@ -163,6 +169,7 @@ impl Frame {
     /// The entry of the menu that this page belongs to.
     fn section(&self) -> &str {
         match self.uri.path().split('/').collect::<Vec<_>>()[1..] {
+            ["bundles", ..] if self.is_literature() => "validation",
             ["bundles", ..] => "bundles",
             [_, _, "questions"] => "meeting",
             [_, _, "entries", ..] => "leaderboard",

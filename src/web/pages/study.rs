@@ -78,3 +78,8 @@ pub async fn reports(app: State<App>, frame: Frame, Query(listing): Query<Listin
 pub async fn work_report(app: State<App>, frame: Frame, Query(period): Query<Period>) -> Page {
     page!("work_report.html", people: Vec<PersonWork> = work_report::report(&app.db, &frame.access, &period).await?, period: Period = period, frame: Frame = frame)
 }
+
+pub async fn validation(app: State<App>, frame: Frame) -> Page {
+    use crate::literature::validation::report::{self, Validation};
+    page!("validation.html", validation: Validation = report::view(&app.db, &frame.access).await?, frame: Frame = frame)
+}

@@ -4,6 +4,7 @@ use axum::response::Redirect;
 
 use super::prelude::*;
 use crate::accounts::Access;
+use crate::accounts::access::ProjectKind;
 use crate::annotation::adjudication::{self, Queue};
 use crate::annotation::desk::{self, Desk};
 use crate::annotation::meeting::{self, Meeting};
@@ -32,7 +33,7 @@ pub async fn own_work(app: State<App>, frame: Frame, Query(listing): Query<Listi
 
 pub async fn workbench(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Page {
     let boot = workbench::view(&app.db, &access, id).await?;
-    page!("workbench.html", title: String = boot.context.title.clone(), boot: Workbench = boot)
+    page!("workbench.html", title: String = boot.context.title.clone(), references: bool = access.project.kind == ProjectKind::Literature, boot: Workbench = boot)
 }
 
 pub async fn queue(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
@@ -41,7 +42,7 @@ pub async fn queue(app: State<App>, frame: Frame, Query(listing): Query<Listing>
 
 pub async fn desk(app: State<App>, access: Access, Part(id): Part<Uuid>) -> Page {
     let boot = desk::view(&app.db, &access, id).await?;
-    page!("desk.html", title: String = boot.context.title.clone(), boot: Desk = boot)
+    page!("desk.html", title: String = boot.context.title.clone(), references: bool = false, boot: Desk = boot)
 }
 
 pub async fn guidelines(app: State<App>, frame: Frame, Query(wanted): Query<Version>) -> Page {

@@ -1,0 +1,152 @@
+//! Human validation of the reference checker. A sample is a bundle in the blind labelling workflow: "fine" stands for
+//! real, three people judge it, and their majority is its gold.
+
+pub mod report;
+
+use serde::{Deserialize, Serialize};
+use sqlx::{PgConnection, PgPool};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::accounts::blindness::{self, Disclosure};
+use crate::accounts::{Access, Role, audit};
+use crate::corpus::documents::{Paper, PaperDetails, Review, Segment};
+use crate::corpus::origins::HUMAN;
+use crate::corpus::store::{Incoming, Store};
+use crate::db::column;
+use crate::error::{Error, Result};
+use crate::text::{counted, excerpt};
+
+const ANNOTATORS: i16 = 3;
+
+/// Whatever shows a reference's verdict or a model's reference list calls this first.
+pub async fn require_open(db: &PgPool, access: &Access) -> Result<()> {
+    refuse_judges(&blindness::withheld(db, access).await?)
+}
+
+fn refuse_judges(withheld: &[Uuid]) -> Result<()> {
+    match withheld {
+        [] => Ok(()),
+        _ => Err(Error::forbidden(
+            "References and their verdicts are withheld from you until all three have judged your sample.",
+        )),
+    }
+}
+
+/// Call it before the verdicts on an article's references are sent. It bars the reader from samples that have one of them.
+pub async fn disclose(db: &PgPool, access: &Access, article: Uuid) -> Result<()> {
+    let Some(user) = access.user_id() else { return Ok(()) };
+    let mut disclosure = Disclosure::begin(db, access).await?;
+    refuse_judges(&disclosure.withheld)?;
+    sqlx::query!(
+        "insert into verdict_readers select id, $2 from articles where id = $1 on conflict do nothing",
+        article,
+        user
+    )
+    .execute(&mut *disclosure.tx)
+    .await?;
+    bar_readers(&mut disclosure.tx, access.project.id, Some(user)).await?;
+    disclosure.commit(&[]).await
+}
+
+async fn bar_readers(tx: &mut PgConnection, project: i64, user: Option<i64>) -> Result<()> {
+    sqlx::query!(
+        "insert into exposures select distinct user_id, fingerprint
+         from validation_samples s join validation_items using (bundle_id) join reviews using (bundle_id)
+         join output_references r on r.id = reference_id join article_outputs o on o.id = output_id join verdict_readers using (article_id)
+         where s.project_id = $1 and user_id = coalesce($2, user_id) on conflict do nothing",
+        project,
+        user
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct NewSample {
+    /// 2 to 1,000 references. By default 100.
+    pub size: Option<u32>,
+    /// The checks to measure, by the names of their indexes. By default those with the most references.
+    pub indexes: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Drawn {
+    pub number: i32,
+    pub bundle: Uuid,
+    pub references: usize,
+}
+
+/// Draws at random, seeded by the sample's number, from the checked references that no earlier sample has.
+pub async fn draw(db: &PgPool, access: &Access, new: &NewSample) -> Result<Drawn> {
+    let (project, size) = (super::require(access, Role::Admin)?, new.size.unwrap_or(100));
+    if !(2..=1000).contains(&size) {
+        return Err(Error::invalid("A sample has 2 to 1,000 references."));
+    }
+    let checked = report::checked(db, project).await?;
+    let indexes =
+        checked.iter().map(|one| &one.indexes).find(|name| new.indexes.as_ref().is_none_or(|wanted| wanted == *name));
+    let indexes = indexes
+        .ok_or_else(|| Error::conflict("No reference has been checked in these indexes. Score the outputs first."))?;
+    let mut tx = db.begin().await?;
+    let mut store = Store::begin(&mut tx, access).await?;
+    let number = sqlx::query_scalar!(
+        r#"select coalesce(max(number), 0) + 1 as "n!" from validation_samples where project_id = $1"#,
+        project
+    );
+    let number = number.fetch_one(&mut *tx).await?;
+    let items = sqlx::query!(
+        r#"select id, display, real as "real!", verdict from (
+               select distinct on (display) r.id, display, real, verdict
+               from article_outputs o join output_references r on output_id = o.id join reference_checks on reference_id = r.id
+               where project_id = $1 and not archived and indexes = $2 and real is not null and display <> '' and display not in (
+                   select display from validation_samples join validation_items using (bundle_id) join output_references on id = reference_id
+                   where project_id = $1)
+               order by display, r.id
+           ) fresh order by md5(display || $3::int) limit $4"#,
+        project,
+        indexes,
+        number,
+        i64::from(size)
+    );
+    let items = items.fetch_all(&mut *tx).await?;
+    if items.len() < 2 {
+        return Err(Error::conflict("Earlier samples have all the checked references."));
+    }
+    let line = |(at, display): (usize, &String)| Segment {
+        text: format!("{}. {}", at + 1, excerpt(display, 2000)),
+        ..Segment::default()
+    };
+    let segments = items.iter().map(|item| &item.display).enumerate().map(line).collect();
+    let about = format!("{} to look up, and to judge as real or not.", counted(items.len(), "reference"));
+    let paper = Paper {
+        // Papers of one title count as one in every project.
+        title: format!("Reference sample {number} of {}", access.project.slug),
+        body: include_str!("instructions.md").into(),
+        details: PaperDetails { r#abstract: Some(about), ..PaperDetails::default() },
+        reviews: vec![Review { name: "references".into(), origin: HUMAN.into(), segments, ..Review::default() }],
+        terms: Vec::new(),
+    };
+    let stored = store.add(&mut tx, vec![Incoming::new("The sample".into(), paper, None)?]).await?;
+    let bundle = stored.bundles.first().ok_or_else(|| Error::conflict("This sample exists already."))?;
+    sqlx::query!(
+        "with sized as (update bundles set slots = $5, fixed = true where id = $1), sample as (insert into validation_samples values ($1, $2, $3, $4))
+         insert into validation_items select $1, * from unnest($6::uuid[], $7::uuid[], $8::bool[], $9::text[])",
+        bundle.id,
+        project,
+        number,
+        indexes,
+        ANNOTATORS,
+        &(0..items.len()).map(|at| bundle.reviews[0].segment_id(at)).collect::<Vec<_>>(),
+        &column(&items, |item| item.id),
+        &column(&items, |item| item.real),
+        &column(&items, |item| item.verdict.clone())
+    )
+    .execute(&mut *tx)
+    .await?;
+    bar_readers(&mut tx, project, None).await?;
+    audit::record(&mut *tx, access, None, &format!("Drew reference sample {number}")).await?;
+    tx.commit().await?;
+    Ok(Drawn { number, bundle: bundle.id, references: items.len() })
+}
