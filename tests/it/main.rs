@@ -33,5 +33,7 @@ mod releases;
 mod resegment;
 mod runs;
 mod samples;
+mod scale;
 mod site;
 mod study;
+mod validation;
