@@ -181,7 +181,7 @@ impl Comparison {
         let count = |wanted: fn(Outcome) -> bool| self.outcomes().into_iter().filter(|of| wanted(*of)).count() as f64;
         let (agreeing, differing) = (count(Outcome::agrees), count(Outcome::differs));
         let flawless = if differing == 0.0 { 100.0 } else { 0.0 };
-        flawless + 4.0 * self.title_likeness + 2.0 * self.shared_authors.unwrap_or(0.5) + agreeing - differing / 2.0
+        flawless + 4.0 * self.title_likeness + 3.0 * self.shared_authors.unwrap_or(0.5) + agreeing - differing / 2.0
     }
 }
 

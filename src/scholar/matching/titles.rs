@@ -17,9 +17,10 @@ pub struct Title {
 impl Title {
     pub fn new(title: &str) -> Self {
         let all = words(title);
+        let subtitle = [": ", " (", " - ", " – "].into_iter().filter_map(|mark| title.find(mark)).min();
         Self {
             key: all.concat(),
-            main: title.split_once(": ").map(|(main, _)| words(main).concat()).unwrap_or_default(),
+            main: subtitle.map(|at| words(&title[..at]).concat()).unwrap_or_default(),
             telling: all.iter().filter(|word| !is_minor(word)).cloned().collect(),
             distinct: all.into_iter().collect(),
         }

@@ -13,8 +13,7 @@ static KNOWN: LazyLock<Vec<Vec<Form>>> = LazyLock::new(|| {
 
 const MEETINGS: [&str; 6] = ["conference", "conf", "symposium", "symp", "meeting", "congress"];
 const MEETING_FILLERS: [&str; 5] = ["international", "int", "intl", "annual", "annu"];
-const FILLERS: [&str; 13] =
-    ["proceedings", "proc", "ieee", "acm", "cvf", "de", "der", "des", "du", "et", "fur", "la", "und"];
+const FILLERS: [&str; 12] = ["proceedings", "ieee", "acm", "cvf", "de", "der", "des", "du", "et", "fur", "la", "und"];
 const PREPRINTS: [&str; 7] = ["arxiv", "corr", "biorxiv", "medrxiv", "chemrxiv", "ssrn", "preprint"];
 const SERIES: [&str; 4] = [
     "PMLR",
@@ -119,9 +118,12 @@ impl Form {
         words.extend(series);
         let initials = |words: &[String]| words.iter().filter_map(|word| word.chars().next()).collect();
         let all = initials(&words);
-        if words.iter().any(|word| !FILLERS.contains(&word.as_str())) {
-            words.retain(|word| !FILLERS.contains(&word.as_str()));
-        }
+        // "Proc. ACM" opens many a name, but "J. ACM" and "Inf. Proc. Syst." need those words.
+        let publisher = words.pop_if(|last| last == "acm" || last == "ieee");
+        let opening = usize::from(words.len() > 1 && words[0] == "proc");
+        words = words.split_off(opening);
+        words.retain(|word| !FILLERS.contains(&word.as_str()) && (word != "proc" || publisher.is_none()));
+        words.extend(publisher.filter(|_| !is_meeting));
         let initials = [all, initials(&words)];
         if is_meeting {
             words.retain(|word| !MEETINGS.contains(&word.as_str()) && !MEETING_FILLERS.contains(&word.as_str()));
@@ -178,6 +180,9 @@ mod tests {
             ("J Natl Cancer Inst", "Journal of the National Cancer Institute"),
             ("Proc. Natl. Acad. Sci. U.S.A.", "PNAS"),
             ("JMLR", "J. Mach. Learn. Res."),
+            ("Commun. ACM", "Communications of the ACM"),
+            ("Proc. IEEE", "Proceedings of the IEEE"),
+            ("Adv. Neural Inf. Proc. Syst.", "NeurIPS"),
             ("Phys. Rev. A", "Physical Review A"),
             ("Lancet", "Lancet (London, England)"),
             ("NIPS", "Advances in Neural Information Processing Systems 30: Annual Conference, Long Beach"),

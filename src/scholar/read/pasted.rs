@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Entry, Lines};
 use crate::error::Result;
 use crate::scholar::citation::{self, LONGEST, unlabelled};
-use crate::scholar::{Reference, authors};
+use crate::scholar::{Reference, authors, numbers};
 
 /// How many lines are read to see whether a citation starts with the first.
 const LOOKAHEAD: usize = 6;
@@ -35,7 +35,7 @@ fn label(text: &str) -> Option<&str> {
 
 impl Citations {
     pub fn new(lines: Lines) -> Self {
-        Self { lines, ahead: VecDeque::new() }
+        Self { lines: without_margin_numbers(lines), ahead: VecDeque::new() }
     }
 
     fn look_ahead(&mut self) -> Result<()> {
@@ -82,14 +82,26 @@ impl Citations {
         if label(text).is_some() || goes_on {
             return false;
         }
-        let is_link = |text: &str| !text.contains(' ') && crate::scholar::numbers::doi(text).is_some();
+        if !text.contains(' ') && numbers::doi(text).is_some() {
+            return true;
+        }
         let mut following = String::new();
         self.ahead.iter().take_while(|(_, line)| !line.is_empty()).for_each(|(_, line)| join(&mut following, line));
-        let unfinished =
-            || starts_with_names(text) && Reference::parse_citation(text).year.is_none() && !text.contains("n.d.");
-        is_link(text)
-            || (starts_citation(unlabelled(&following)) && !unfinished() && !citation::opening(text).rest.is_empty())
+        let next = citation::opening(&following);
+        starts_citation(unlabelled(&following))
+            && may_end(text, next.has_initials && (next.year.is_some() || next.authors.contains(',')))
     }
+}
+
+/// A title with capitals looks like names, so a line that stops within one ends nothing.
+fn may_end(text: &str, names_follow: bool) -> bool {
+    let so_far = Reference::parse_citation(text);
+    if so_far.year.is_none() && !text.contains("n.d.") {
+        return !starts_with_names(text);
+    }
+    let is_closed = text.ends_with(['.', ')', ']', '/']) || text.ends_with(|c: char| c.is_ascii_digit());
+    let has_link = so_far.doi.is_some() || text.contains("://");
+    so_far.names_a_work() && (is_closed || has_link || so_far.journal.is_some() && names_follow)
 }
 
 impl Iterator for Citations {
@@ -98,6 +110,23 @@ impl Iterator for Citations {
     fn next(&mut self) -> Option<Self::Item> {
         self.next_citation().transpose()
     }
+}
+
+/// A submission under review numbers its lines, and a copy has each number at the end of its line.
+fn without_margin_numbers(mut lines: Lines) -> Lines {
+    let (mut ahead, mut expected) = (VecDeque::<Result<(usize, String)>>::new(), None);
+    Box::new(std::iter::from_fn(move || {
+        ahead.extend(lines.by_ref().take(3 - ahead.len()));
+        let ends_in = |at: usize, number: usize| matches!(ahead.get(at), Some(Ok((_, line))) if line.trim_end().ends_with(&number.to_string()));
+        let first = ahead.front()?.as_ref().map_or("", |(_, line)| line.trim_end());
+        let last_number = first[first.trim_end_matches(|c: char| c.is_ascii_digit()).len()..].parse().ok();
+        let starts_run =
+            |number: &usize| (10..1600).contains(number) && ends_in(1, number + 1) && ends_in(2, number + 2);
+        let number = expected.filter(|number| ends_in(0, *number)).or(last_number.filter(starts_run));
+        expected = number.map(|number| number + 1).or(expected.filter(|_| first.is_empty()));
+        let digits = number.map_or(0, |number| number.to_string().len());
+        Some(ahead.pop_front()?.map(|(at, line)| (at, line[..line.trim_end().len() - digits].to_owned())))
+    }))
 }
 
 /// Closes up a word, a range or a link that the end of a line has broken. Titles are compared without their hyphens.
@@ -130,14 +159,17 @@ fn starts_with_names(text: &str) -> bool {
 }
 
 fn starts_citation(text: &str) -> bool {
-    static EDITORS: LazyLock<Regex> = pattern!(r"^(?:\([Ee]ds?\.?\),|editors?[.,]|pp?\. |[0-9])");
+    static EDITORS: LazyLock<Regex> = pattern!(r"^(?:\([Ee]ds?\.?\),|editors?[.,]|pp?\. |[0-9]+[(,.:;])");
     let opening = citation::opening(text);
     // A group's name is known only by the year after it.
     let is_group =
         opening.year.is_some() && !opening.authors.contains([',', '.']) && opening.authors.split(' ').count() < 6;
     let title = opening.rest.split(". ").next().unwrap_or_default();
-    let has_title =
-        title.contains(' ') && !citation::opening(opening.rest).has_initials && !starts_with_names(opening.rest);
+    let next = citation::opening(opening.rest);
+    // Then these words are the end of one citation, and the next starts after them.
+    let names_follow =
+        starts_with_names(opening.rest) && (next.has_initials || next.year.is_some() || next.authors.contains(", "));
+    let has_title = title.contains(' ') && !names_follow;
     !EDITORS.is_match(opening.rest)
         && match starts_with_names(text) {
             true => opening.year.is_some() || opening.rest.is_empty() || has_title || opening.authors.contains(','),

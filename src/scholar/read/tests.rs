@@ -89,6 +89,18 @@ const STYLES: [&str; 11] = [
     "A.B. King, C. de Vries, B. Li, Do tides turn? A study of E. coli at sea, Ocean Letters 12 (2020) 253–261.",
 ];
 
+#[test]
+fn a_list_copied_from_a_submission_loses_its_line_numbers() {
+    let copied = "References309\nPeter J. Murray and Herv´e Li. Frailty Models for310\nRecurrent Events. Rev. Microbiol., 8:3–7, 2008.311\n\
+                  Bo Li. Deep nets. arXiv preprint arXiv:2004.10628, 312\n2020. 313\nOpenAI. 2023. Our model explained. In CVPR. IEEE.314";
+    let expected = [
+        "1: Peter J. Murray, Hervé Li (2008). Frailty Models for Recurrent Events. Rev. Microbiol. 8, 3–7.",
+        "2: Bo Li (2020). Deep nets. arXiv preprint arXiv:2004.10628.",
+        "3: OpenAI (2023). Our model explained. CVPR.",
+    ];
+    assert_eq!(summary(copied), expected);
+}
+
 fn wrapped(text: &str, width: usize) -> String {
     let mut lines = vec![String::new()];
     for word in text.split(' ') {

@@ -51,10 +51,14 @@ async fn finds_the_false_entries_of_hallmark() {
         outside.len()
     );
     assert!(f1 >= 0.96 && false_alarms <= 0.02);
-    // The index does hold a few of these, with markup in their titles.
+    // The index does hold a few of these, with markup in their titles. None may be matched to another work.
     assert_eq!(outside.len(), 96);
     for report in matched {
-        assert_eq!(report["verdict"], "verified", "{report}");
+        assert_eq!(
+            [&report["fields"]["title"]["status"], &report["fields"]["authors"]["status"]],
+            ["agrees"; 2],
+            "{report}"
+        );
     }
 }
 

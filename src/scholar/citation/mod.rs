@@ -1,5 +1,7 @@
 //! Finds the fields in a plain citation. Every common style has the authors first, then the title, then the source.
 
+mod source;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,7 +14,7 @@ use super::{Reference, numbers};
 pub const LONGEST: usize = 20_000;
 
 const FAMILY: &str =
-    r"(?:(?:d[aeiou]|de[lnr]|della|[dl]['’]|dos|el|al|l[ae]|te[nr]|v[ao]n|St\.)[ -]?)*\p{Lu}[\p{L}\p{M}'’´¨-]+";
+    r"(?:(?:d[aeiou]|de[lnr]|della|[dl]['’]|dos|el|al|l[ae]|te[nr]|v[ao]n|St\.)[ -]?)*\p{Lu}[\p{L}\p{M}'’-]+";
 const DOTTED: &str = r"\p{Lu}(?:-\p{L})?\.(?:[ -]?\p{Lu}\.|-\p{Ll}\.)*";
 const BETWEEN: &str = r"(?:,? (?:and|&) |,? (?:…|\. ?\. ?\.) ?|[,;] )";
 const YEAR: &str = r"(?:1[6-9]|20)[0-9]{2}";
@@ -33,13 +35,13 @@ pub fn parse(text: &str) -> Reference {
     );
     let text: String = text.chars().take(LONGEST).collect();
     let doi = numbers::doi(&text);
-    let text = plain(&text.replace("``", "“").replace("''", "”"));
+    let text = plain(&with_accents_set(&text.replace("``", "“").replace("''", "”")));
     let text = LINK.replace_all(unlabelled(&text), "");
     let text = without_emphasis(&text);
     let opening = opening(text.trim());
     let (title, source) = title(opening.rest, opening.year.is_none() && text[opening.authors.len()..].starts_with(','));
     let (authors, et_al) = authors::split(opening.authors);
-    let source = self::source(source);
+    let source = source::parse(source);
     let year = opening.year.and_then(numbers::year).or(source.year);
     Reference { title: Some(title.into()), authors, et_al, year, doi, ..source }
 }
@@ -48,6 +50,17 @@ pub fn parse(text: &str) -> Reference {
 pub fn unlabelled(text: &str) -> &str {
     static LABEL: LazyLock<Regex> = pattern!(r"^\s*(?:\[[\w+. -]{1,20}\]|\(?[0-9]{1,3}[.)](?:\s|$)|[-*•]\s)\s*");
     LABEL.find(text).map_or(text, |label| &text[label.end()..])
+}
+
+/// Copied from a PDF, an accent stands before its letter.
+fn with_accents_set(text: &str) -> String {
+    static LOOSE: LazyLock<Regex> = pattern!(r"([´¨ˆ˜ˇ˘˚])(\p{L})");
+    let set = |found: &regex::Captures| {
+        let mut marks = "´¨ˆ˜ˇ˘˚".chars().zip("\u{301}\u{308}\u{302}\u{303}\u{30c}\u{306}\u{30a}".chars());
+        let mark = marks.find(|(loose, _)| found[1].starts_with(*loose)).map(|(_, mark)| mark);
+        found[2].replace('ı', "i").chars().chain(mark).collect::<String>()
+    };
+    LOOSE.replace_all(text, set).into_owned()
 }
 
 /// Chat replies set journals in Markdown's italics.
@@ -71,11 +84,18 @@ pub fn opening(text: &str) -> Opening<'_> {
     ));
     let listed = WITH_INITIALS.captures(text).and_then(|found| found.iter().skip(1).flatten().next());
     let listed = listed.map(|list| list.end());
-    // A group among the names, or a name in another form, stops the pattern short of the year.
+    // A name in another form stops the pattern short. "Peter J. Murray" even starts as "Peter J." does.
+    static MORE_NAMES: LazyLock<Regex> = pattern!(format!(
+        r"^(?:(?:, |,? and )(?:\p{{Lu}}[^ ,]* ){{1,2}}| (?:{DOTTED} )?){FAMILY}(?:, |\. | and \p{{Lu}}\S+ \p{{Lu}}| et al)"
+    ));
+    let is_short = |listed: usize, end: usize| {
+        let (names, rest) = text.split_at(listed + usize::from(text[listed..].starts_with('.')));
+        let is_half_cut = names.split_once(',').is_none_or(|(first, rest)| first.contains(' ') && !rest.contains(','));
+        let may_go_on = !rest.starts_with(' ') || is_half_cut;
+        end > listed && !DATE.is_match(rest) && (DATE.is_match(&text[end..]) || may_go_on && MORE_NAMES.is_match(rest))
+    };
     let end = match (listed, written_out(text)) {
-        (Some(listed), Some(end)) if end > listed && DATE.is_match(&text[end..]) && !DATE.is_match(&text[listed..]) => {
-            end
-        }
+        (Some(listed), Some(end)) if is_short(listed, end) => end,
         (listed, end) => listed.or(end).unwrap_or(0),
     };
     let date = DATE.captures(&text[end..]);
@@ -90,17 +110,20 @@ pub fn opening(text: &str) -> Opening<'_> {
 
 /// The end of names that are written out: the first full stop that is no initial's, or a year or a quotation mark.
 fn written_out(text: &str) -> Option<usize> {
-    let (mut start, mut end) = (0, None);
+    let (mut start, mut end, mut strays) = (0, None, 0);
     for word in text.split(' ') {
         if word.starts_with(['(', '"', '“', '‘']) || numbers::year(word).is_some() {
             return end;
         }
         let bare = word.trim_end_matches([',', ';', '.', ':']);
         let joins = matches!(bare, "and" | "&" | "et" | "al" | "others" | "of" | "for" | "the" | "on" | "…" | "");
-        if !bare.contains(char::is_uppercase) && !joins && !is_particle(bare) {
+        let is_stray = !bare.contains(char::is_uppercase) && !joins && !is_particle(bare);
+        strays += usize::from(is_stray);
+        // A long list may hold one slip, such as "Wen tau Yih".
+        if is_stray && (strays > 1 || text[..start].matches(',').count() < 2) {
             return None;
         }
-        let stops = word.ends_with(['.', ':']) && !is_initials(bare) && !matches!(bare, "St" | "Jr" | "");
+        let stops = word.ends_with(['.', ':']) && !is_stray && !is_initials(bare) && !matches!(bare, "St" | "Jr" | "");
         end = Some(start + if stops { bare.len() } else { word.trim_end_matches([',', ';']).len() });
         if stops {
             return end;
@@ -134,7 +157,13 @@ fn ends_title(before: &str, stop: &str, after: &str) -> bool {
     let word = before.rsplit([' ', '(']).next().unwrap_or(before);
     if stop == ". " {
         let goes_on = after.starts_with(char::is_lowercase) && is_initials(word) && word.len() == 1;
-        return !goes_on && !matches!(word, "vs" | "Vs" | "v" | "e.g" | "i.e" | "U.S" | "St" | "Dr" | "sp" | "spp");
+        // As in "Tides. II. The moon".
+        let is_part = |word: &str| matches!(word, "1" | "2" | "3" | "4" | "I" | "II" | "III" | "IV" | "V" | "VI");
+        let is_numbered = after.split_once(". ").is_some_and(|(next, _)| is_part(next))
+            || is_part(word) && before.ends_with(&format!(". {word}"));
+        return !goes_on
+            && !is_numbered
+            && !matches!(word, "vs" | "Vs" | "v" | "e.g" | "i.e" | "U.S" | "St" | "Dr" | "sp" | "spp");
     }
     // After a question comes either its answer or the source.
     let Some((next, beyond)) = after.split_once(". ") else { return true };
@@ -148,60 +177,4 @@ fn ends_title(before: &str, stop: &str, after: &str) -> bool {
 
 fn has_lower_case_word(text: &str) -> bool {
     text.split(' ').any(|word| word.starts_with(char::is_lowercase))
-}
-
-/// The journal, volume, pages and year in what follows the title.
-fn source(text: &str) -> Reference {
-    static LEAD: LazyLock<Regex> = pattern!(r"^[ ,.]*(?:[Ii]n:? (?:.*?(?:\([Ee]ds?\.?\)|, editors?)[,.:]? )?)?");
-    static PREPRINT: LazyLock<Regex> = pattern!(r"(?i)(?:arxiv:? ?|abs/)[0-9]{4}\.[0-9]{4,5}(?:v[0-9]+)?");
-    // "2020 May;12(3):45-67", "12(3), 45-67", "12, no. 3 (2020): 45-67" and "12 (2020) 45-67".
-    static PLACE: LazyLock<Regex> = pattern!(format!(
-        r"(?:{YEAR}[^;:,]{{0,12}}; ?| |^)(?<volume>[0-9]+|[IVXLC]+)(?:(?:, no\. [0-9–-]+)?(?: ?\([^()]{{1,20}}\)){{0,2}}[:,] ?| \({YEAR}\) )(?:pp?\. ?)?(?<pages>{PAGES})(?:[ .,;]|$)"
-    ));
-    static VOLUME: LazyLock<Regex> = pattern!(format!(
-        r"(?:^|[ (])(?:[Vv]ol\.|volume) ?(?<volume>[0-9]+|[IVXLC]+)|(?:{YEAR}[^;:,]{{0,12}}; ?|[,.] )(?<bare>[0-9]{{1,3}})(?:\([^()]+\))?(?:\.?$|, {YEAR})"
-    ));
-    static RANGE: LazyLock<Regex> = pattern!(format!(
-        r"(?:^|[ (])(?:pp?\.|pages?) ?(?<pages>{PAGES})|[,.:] (?<bare>[0-9]+ ?[-–] ?[0-9]+)(?:[.,]|$)"
-    ));
-    static DATE: LazyLock<Regex> = pattern!(format!(
-        r"(?:^|[,.;] | \(| )(?:(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? )?{YEAR}[a-z]?(?:[.,;:)]| [A-Z][a-z]{{2}}[ ;.]|$)"
-    ));
-    static TRAILER: LazyLock<Regex> = pattern!(r", (?:ed\.|edited by) |\p{L}{9}\. ");
-
-    let text = PREPRINT.replace_all(&text[LEAD.find(text).map_or(0, |lead| lead.end())..], "arXiv");
-    let is_year = |text: &str| text.len() == 4 && (text.starts_with("19") || text.starts_with("20"));
-    let place = PLACE.captures_iter(&text).find(|found| !is_year(&found["pages"]) || !found[0].contains(", "));
-    let place = place.filter(|found| !is_year(&found["volume"]) || !found[0].contains(", "));
-    let (volume, range) = (VOLUME.captures(&text), RANGE.captures(&text));
-    let group = |other: &Option<regex::Captures>, name: &str| {
-        [&place, other]
-            .into_iter()
-            .flatten()
-            .find_map(|found| found.name(name).or(found.name("bare")))
-            .map(|group| group.range())
-    };
-    let (volume_at, pages_at) = (group(&volume, "volume"), group(&range, "pages"));
-    let is_free = |at: usize| [&volume_at, &pages_at].into_iter().flatten().all(|taken| !taken.contains(&at));
-    let digits = |date: &regex::Match| date.start() + date.as_str().find(|c: char| c.is_ascii_digit()).unwrap_or(0);
-    let date = DATE.find_iter(&text).filter(|date| is_free(digits(date))).last();
-    let starts = [&place, &volume, &range].into_iter().flatten().map(|found| found.get_match().start());
-    let trailer =
-        TRAILER.find(&text).map(|found| if found.as_str().starts_with(',') { found.start() } else { found.end() });
-    let end = starts.chain(date.map(|date| date.start())).chain(trailer).min().unwrap_or(text.len());
-    let (first_page, last_page) = pages_at.clone().map(|at| numbers::pages(&text[at])).unwrap_or_default();
-    Reference {
-        journal: Some(journal(&text[..end]).into()),
-        year: date.and_then(|date| numbers::year(date.as_str())),
-        volume: volume_at.clone().map(|at| text[at].into()),
-        first_page,
-        last_page,
-        ..Reference::default()
-    }
-}
-
-/// Keeps the last full stop only of a name that is abbreviated with them.
-fn journal(text: &str) -> &str {
-    let text = text.trim_matches([' ', ',', ';', ':', '(']);
-    text.strip_suffix('.').filter(|name| !name.contains('.')).unwrap_or(text)
 }
