@@ -42,7 +42,7 @@ test("a bibliography is checked, resumed after a failure, and downloaded with it
 
   isDown = false;
   await click(page, "Check the rest");
-  await page.getByText("4 references done.").waitFor();
+  await page.getByText("4 references done.", { exact: true }).waitFor();
   assert.deepEqual(await badges(page), ["Verified", "Wrong details", "Unchecked", "Not found"]);
   assert.match(await text(page, "#entries"), /Line 3: Its braces do not balance.*Surfing <img src=x> explained/s);
   assert.deepEqual(await page.locator("#entries > li > table :is(del, ins)").allTextContents(), ["2017", "2020"]);

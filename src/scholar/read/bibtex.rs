@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::scholar::Reference;
 
 static START: LazyLock<Regex> = pattern!(r"(?mR)(?:^|\})[ \t,]*(@ ?[A-Za-z]+[ \t]*[{(])");
-/// Abbreviations can be made of each other, and so grow without bound.
-const LONGEST_ABBREVIATION: usize = 2000;
+/// How many bytes abbreviations may add to one entry. They can be made of each other, and so grow without bound.
+const MOST_GROWTH: usize = 10_000;
 
 pub fn is_bibtex(head: &str) -> bool {
     START.is_match(head)
@@ -74,23 +74,27 @@ impl Reader {
                 return broken(format!("It is not valid BibTeX: {} near line {line}.", error.kind));
             }
         };
-        for abbreviation in &parsed.abbreviations {
-            let (name, value) = self.resolve(abbreviation);
-            self.abbreviations.insert(name, value.chars().take(LONGEST_ABBREVIATION).collect());
+        let pairs = parsed.entries.first().map_or(&parsed.abbreviations, |entry| &entry.v.fields);
+        if pairs.iter().flat_map(|pair| self.pieces(pair)).map(str::len).sum::<usize>() > source.len() + MOST_GROWTH {
+            return broken("Its abbreviations are too long.".into());
         }
-        let fields: Vec<_> = parsed.entries.first()?.v.fields.iter().map(|field| self.resolve(field)).collect();
+        let fields: Vec<(String, String)> =
+            pairs.iter().map(|pair| (pair.key.v.to_lowercase(), self.pieces(pair).collect())).collect();
+        if kind == "string" {
+            self.abbreviations.extend(fields);
+            return None;
+        }
         let value = |name: &str, text: &str| if name == "author" { names(text).into() } else { Value::from(text) };
         let object: Map<_, _> = fields.iter().map(|(name, text)| (name.clone(), value(name, text))).collect();
         Some(Entry { bibtex: Some((kind, fields)), ..Entry::new(key, line, Reference::from_json(&object.into())) })
     }
 
     /// An unknown abbreviation, such as a month or a journal from a style file, stands for itself.
-    fn resolve(&self, field: &Pair) -> (String, String) {
-        let pieces = field.value.v.iter().take(100).map(|chunk| match chunk.v {
+    fn pieces<'a>(&'a self, field: &'a Pair) -> impl Iterator<Item = &'a str> {
+        field.value.v.iter().map(|chunk| match chunk.v {
             RawChunk::Normal(text) => text,
             RawChunk::Abbreviation(name) => self.abbreviations.get(&name.to_lowercase()).map_or(name, String::as_str),
-        });
-        (field.key.v.to_lowercase(), pieces.collect())
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! JSON, JSON Lines and the rows of tables.
 
+use std::iter::once;
+
 use serde_json::Value;
 
 use super::{Entries, Entry, Lines, MOST_ENTRY_BYTES, lines, pasted, too_long};
@@ -33,13 +35,10 @@ pub fn is_json(head: &str) -> bool {
 
 pub fn entries(input: Input, head: &str) -> Result<Entries> {
     let name = input.name.clone();
-    let flat = |entries: Result<Vec<Entry>>| match entries {
-        Ok(entries) => entries.into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
-    };
+    let flat = |entries: Result<Entries>| entries.unwrap_or_else(|error| Box::new(once(Err(error))));
     if marks(head) == "[\"" {
         let list = records::parse(whole(lines(input))?.as_bytes(), 1, &mut 0).map_err(|error| error.at(name))?;
-        return Ok(Box::new(within(&list, 1).into_iter().map(Ok)));
+        return Ok(within(list, 1));
     }
     // Lines are read apart, so that a broken one spoils no other.
     let starts_object = |line: &str| line.starts_with('{') && line.trim().len() > 1;
@@ -48,7 +47,7 @@ pub fn entries(input: Input, head: &str) -> Result<Entries> {
         return Ok(Box::new(lines.flat_map(move |line| flat(line.map(|(number, line)| of_line(number, &line))))));
     }
     let records = Records::new(input)?;
-    Ok(Box::new(records.flat_map(move |record| flat(record.map(|record| within(&record.object.into(), record.line))))))
+    Ok(Box::new(records.flat_map(move |record| flat(record.map(|record| within(record.object.into(), record.line))))))
 }
 
 fn whole(lines: Lines) -> Result<String> {
@@ -63,23 +62,24 @@ fn whole(lines: Lines) -> Result<String> {
     Ok(text)
 }
 
-fn of_line(number: usize, line: &str) -> Vec<Entry> {
+fn of_line(number: usize, line: &str) -> Entries {
     match records::parse(line.trim_end().trim_end_matches(',').as_bytes(), number, &mut 0) {
-        Ok(value) => within(&value, number),
-        Err(error) => vec![Entry::broken("", number, line, format!("It cannot be read: {error}"))],
+        Ok(value) => within(value, number),
+        Err(error) => Box::new(once(Ok(Entry::broken("", number, line, format!("It cannot be read: {error}"))))),
     }
 }
 
 /// The value's own entry, or those of the list that it wraps.
-fn within(value: &Value, line: usize) -> Vec<Entry> {
-    let mut fields = value.as_object().into_iter().flatten();
-    let wrapped =
-        fields.find(|(name, inner)| (inner.is_array() || inner.is_object()) && WRAPPERS.contains(&&*folded(name)));
+fn within(mut value: Value, line: usize) -> Entries {
+    let wraps = |(name, inner): &(&String, &mut Value)| {
+        (inner.is_array() || inner.is_object()) && WRAPPERS.contains(&&*folded(name))
+    };
+    let wrapped = value.as_object_mut().into_iter().flatten().find(wraps).map(|(_, inner)| inner.take());
     match (value, wrapped) {
-        (Value::Array(items), _) => items.iter().flat_map(|item| within(item, line)).collect(),
-        (Value::String(citation), _) => vec![pasted::entry(line, citation)],
-        (_, Some((_, inner))) => within(inner, line),
-        _ => vec![entry(value, line)],
+        (_, Some(inner)) => within(inner, line),
+        (Value::Array(items), _) => Box::new(items.into_iter().flat_map(move |item| within(item, line))),
+        (Value::String(citation), _) => Box::new(once(Ok(pasted::entry(line, &citation)))),
+        (value, _) => Box::new(once(Ok(entry(&value, line)))),
     }
 }
 

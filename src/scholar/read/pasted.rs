@@ -43,8 +43,8 @@ impl Citations {
             pattern!(r"(?i)^(?:[#*\s0-9.]*(?:references|bibliography|(?:works|literature) cited)[*:\s]*|```\w*)$");
         while self.ahead.len() < LOOKAHEAD {
             let Some((number, line)) = self.lines.next().transpose()? else { break };
-            let line = if HEADING.is_match(&line) { "" } else { line.trim() };
-            self.ahead.push_back((number, line.chars().take(LONGEST).collect()));
+            let line = if HEADING.is_match(&line) { "" } else { &line[..line.floor_char_boundary(LONGEST)] };
+            self.ahead.push_back((number, line.split_whitespace().collect::<Vec<_>>().join(" ")));
         }
         Ok(())
     }

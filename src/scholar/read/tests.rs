@@ -53,6 +53,8 @@ fn a_broken_entry_spoils_no_other() {
         "b: Same key.",
     ];
     assert_eq!(summary(bibtex), expected);
+    let growing = "@string{a = {xx}}\n".to_owned() + &"@string{a = a # a}\n".repeat(40);
+    assert!(summary(growing)[0].contains("abbreviations are too long"));
     let lines = summary("{\"title\": \"Open\"\n{\"title\": \"Fine\"}\nwhat\n");
     assert!(lines[0].contains("not valid JSON") && lines[1] == "2: Fine." && lines[2].contains("not valid JSON"));
     let lines =
