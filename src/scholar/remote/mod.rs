@@ -25,6 +25,9 @@ const MOST_NAMESAKES: usize = 2;
 /// A look-up's answer, or why there is none. The outer error is ours.
 type Answer<T> = Result<Result<T, Failure>>;
 
+/// The ids and records in a reply, or nothing if it does not have the expected shape.
+type Read = fn(&Value) -> Option<Vec<(String, Reference)>>;
+
 struct Service {
     index: Index,
     /// The start of the names of its variables.
@@ -42,18 +45,13 @@ struct Query {
     parameters: Vec<(&'static str, String)>,
     /// Whether 404 is how this route says that it has nothing.
     may_be_absent: bool,
-    /// Ids and records, or nothing if the reply does not have the expected shape.
-    read: fn(&Value) -> Option<Vec<(String, Reference)>>,
+    read: Read,
     /// Set if the reply lists people, not works: it asks for one person's works.
     works_of: Option<fn(&str) -> Query>,
 }
 
 impl Query {
-    fn new(
-        path: &[&str],
-        parameters: &[(&'static str, &str)],
-        read: fn(&Value) -> Option<Vec<(String, Reference)>>,
-    ) -> Self {
+    fn new(path: &[&str], parameters: &[(&'static str, &str)], read: Read) -> Self {
         let path = path.iter().flat_map(|part| part.split('/')).map(String::from).collect();
         let parameters = parameters.iter().map(|(name, value)| (*name, value.to_string())).collect();
         Self { path, parameters, may_be_absent: false, read, works_of: None }
