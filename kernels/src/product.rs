@@ -196,24 +196,12 @@ impl Tile {
                 prefetch(ahead);
                 ahead = ahead.wrapping_add(self.ahead_step);
                 for k in 0..4 {
-                    step::<S, ROWS, VECTORS, BF16>(
-                        simd,
-                        &mut sums,
-                        input.add(k),
-                        self.input_stride,
-                        weights.add(k * words),
-                    );
+                    self.step::<S, ROWS, VECTORS, BF16>(simd, &mut sums, input.add(k), weights.add(k * words));
                 }
                 (input, weights) = (input.add(4), weights.add(4 * words));
             }
             for k in 0..self.depth % 4 {
-                step::<S, ROWS, VECTORS, BF16>(
-                    simd,
-                    &mut sums,
-                    input.add(k),
-                    self.input_stride,
-                    weights.add(k * words),
-                );
+                self.step::<S, ROWS, VECTORS, BF16>(simd, &mut sums, input.add(k), weights.add(k * words));
             }
             for (start, stride) in [self.bias.map(|bias| (bias, 0)), self.added].into_iter().flatten() {
                 for (row, sums) in sums.iter_mut().enumerate() {
@@ -228,32 +216,33 @@ impl Tile {
             }
         }
     }
-}
 
-/// Adds what one input gives to each sum.
-#[inline(always)]
-unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize, const BF16: bool>(
-    simd: S,
-    sums: &mut [[S::f32s; VECTORS]; ROWS],
-    input: *const f32,
-    stride: usize,
-    weights: *const f32,
-) {
-    let mut loaded = [simd.splat_f32s(0.0); VECTORS];
-    for (vector, loaded) in loaded.iter_mut().enumerate() {
-        // SAFETY: the weights are a row of a panel.
-        let words = unsafe { weights.cast::<S::u32s>().add(if BF16 { vector / 2 } else { vector }).read_unaligned() };
-        *loaded = simd.transmute_f32s_u32s(match (BF16, vector % 2) {
-            (false, _) => words,
-            (true, 0) => simd.wrapping_dyn_shl_u32s(words, simd.splat_u32s(16)),
-            (true, _) => simd.and_u32s(words, simd.splat_u32s(0xffff_0000)),
-        });
-    }
-    for (row, sums) in sums.iter_mut().enumerate() {
-        // SAFETY: the input has `ROWS` rows.
-        let value = simd.splat_f32s(unsafe { *input.add(row * stride) });
-        for (sum, weights) in sums.iter_mut().zip(&loaded) {
-            *sum = simd.mul_add_e_f32s(value, *weights, *sum);
+    /// Adds what one input gives to each sum.
+    #[inline(always)]
+    unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize, const BF16: bool>(
+        &self,
+        simd: S,
+        sums: &mut [[S::f32s; VECTORS]; ROWS],
+        input: *const f32,
+        weights: *const f32,
+    ) {
+        let mut loaded = [simd.splat_f32s(0.0); VECTORS];
+        for (vector, loaded) in loaded.iter_mut().enumerate() {
+            // SAFETY: the weights are a row of a panel.
+            let words =
+                unsafe { weights.cast::<S::u32s>().add(if BF16 { vector / 2 } else { vector }).read_unaligned() };
+            *loaded = simd.transmute_f32s_u32s(match (BF16, vector % 2) {
+                (false, _) => words,
+                (true, 0) => simd.wrapping_dyn_shl_u32s(words, simd.splat_u32s(16)),
+                (true, _) => simd.and_u32s(words, simd.splat_u32s(0xffff_0000)),
+            });
+        }
+        for (row, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: the input has `ROWS` rows.
+            let value = simd.splat_f32s(unsafe { *input.add(row * self.input_stride) });
+            for (sum, weights) in sums.iter_mut().zip(&loaded) {
+                *sum = simd.mul_add_e_f32s(value, *weights, *sum);
+            }
         }
     }
 }
