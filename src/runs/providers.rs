@@ -19,7 +19,7 @@ pub struct Provider {
     /// Empty for the maker's own API.
     #[serde(default)]
     pub base_url: String,
-    /// The environment variable that holds its key. Its name ends in `_API_KEY`. Empty if it needs no key.
+    /// The environment variable that holds its key. Its name ends in `_API_KEY`. Empty for none or, without an address, the maker's usual one.
     #[serde(default)]
     pub key_variable: String,
     /// `max_tokens` or `max_completion_tokens`. Empty to choose by the address.
@@ -84,8 +84,7 @@ impl Provider {
     pub(super) fn client(&self, config: &Config) -> Result<Client> {
         let key = config.variable(&self.key_variable).map(String::from);
         if key.is_none() && self.address() == hosted::default_url(self.kind) {
-            let variable = Some(self.key_variable.as_str()).filter(|name| !name.is_empty());
-            let variable = variable.unwrap_or(hosted::key_variable(self.kind));
+            let variable = &self.key_variable;
             return Err(Error::invalid(format!("{} needs a key. Set {variable} in the environment.", self.address())));
         }
         self.client_with(key)
@@ -100,6 +99,22 @@ impl Provider {
         };
         let timeout = Duration::from_secs(self.timeout_seconds as u64);
         Client::new(Endpoint { kind: self.kind, base_url: self.address().into(), key, token_field, timeout })
+    }
+
+    /// As it is stored.
+    fn checked(&self) -> Result<Self> {
+        let (base_url, local) = (self.base_url.trim(), self.kind == Kind::Local);
+        let key_variable = match self.key_variable.trim() {
+            "" if base_url.is_empty() && !local => hosted::key_variable(self.kind),
+            name => name,
+        };
+        let provider = Self {
+            base_url: base_url.into(),
+            key_variable: key_variable.into(),
+            in_house: self.in_house || local,
+            ..self.clone()
+        };
+        provider.check().map(|()| provider)
     }
 
     fn check(&self) -> Result<()> {
@@ -150,14 +165,7 @@ pub async fn list(db: &PgPool, actor: &User) -> Result<Vec<Provider>> {
 /// Adds a provider, or changes the one of that name.
 pub async fn save(db: &PgPool, actor: Option<&User>, provider: &Provider) -> Result<()> {
     users::require_site_admin(actor)?;
-    let provider = Provider {
-        name: required("provider's name", &provider.name, 300)?.into(),
-        base_url: provider.base_url.trim().into(),
-        key_variable: provider.key_variable.trim().into(),
-        in_house: provider.in_house || provider.kind == Kind::Local,
-        ..provider.clone()
-    };
-    provider.check()?;
+    let provider = Provider { name: required("provider's name", &provider.name, 300)?.into(), ..provider.checked()? };
     sqlx::query!(
         "insert into providers values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) on conflict (name) do update
          set kind = $2, base_url = $3, key_variable = $4, token_field = $5, models = $6, in_house = $7, offered = $8,
@@ -188,7 +196,7 @@ pub struct Connection {
 /// Tries a provider as it is described, saved or not. It sends no paper.
 pub async fn test(config: &Config, actor: &User, provider: &Provider) -> Result<Connection> {
     users::require_site_admin(Some(actor))?;
-    provider.check()?;
+    let provider = &provider.checked()?;
     let failed = |failure| Error::conflict(format!("The test failed: {failure}"));
     let told = match provider.models.first() {
         Some(model) => {

@@ -101,6 +101,7 @@ test("reopened gold makes a second release, which is compared and scored again",
   const bundle = await importPaper(site, slug, { title: "On Tides", reviews: [review] });
   await page.reload();
   for (const [name, segment] of [["Good", 0], ["Stray", 9]]) {
+    await page.getByText("Upload predictions").click();
     await page.getByLabel("Prediction file").setInputFiles(file(`${name}.csv`, `paper,review,segment\nOn Tides,review#1,${segment}\n`));
     await send(page, "Upload and score");
     await page.waitForSelector("#runs:not([data-live])");

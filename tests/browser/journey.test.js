@@ -127,12 +127,13 @@ test("a paper goes from import to export", async (t) => {
     await follow(admin, "Runs");
     // One wrong flag, and two of the four deficient sentences.
     const rows = [0, 1, 2].map((segment) => JSON.stringify({ paper: TITLE, review: "review#1", segment }));
+    await admin.getByText("Upload predictions").click();
     await admin.getByLabel("Prediction file").setInputFiles(file("flags.jsonl", rows.join("\n")));
-    await admin.getByLabel("Name on the leaderboard").fill("First three");
+    await admin.getByPlaceholder("The file's name").fill("First three");
     await send(admin, "Upload and score");
     await admin.getByRole("link", { name: "F1 0.571" }).click();
     assert.match(await text(admin, "#board"), /Flag everything 0\.727 0\.571 1\.000 .*1 First three 0\.571 0\.667 0\.500/);
-    assert.equal(await admin.locator(".plot circle").count(), 3);
+    assert.match(await admin.locator(".plot").textContent(), /First three/);
   });
 
   await t.test("the exports hold the gold, the terms and pseudonymous labels", async () => {

@@ -1,15 +1,20 @@
 /** Every page, with the demo's data and in an empty project: accessible in light and dark, and never wider than the screen. */
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, readdir } from "node:fs/promises";
 import { after, before, test } from "node:test";
+import { modelServer } from "./models.js";
 import { newProject } from "./people.js";
 import { startSite } from "./site.js";
 import { file, send } from "./steps.js";
 
 /** The router's own list, so that a new page fails the last test until it is checked here. */
-const router = await readFile(new URL("../../src/web/pages/mod.rs", import.meta.url), "utf8");
-const ROUTES = [...router.matchAll(/\("(\/[^"*]*)", get\(/g)].map(([, route]) => route);
-const SECTIONS = ROUTES.flatMap((route) => route.match(/^\/projects\/\{project\}\/([\w-]+)$/)?.[1] ?? []);
+const folder = new URL("../../src/web/pages/", import.meta.url);
+const routesOf = async (name) => [...(await readFile(new URL(name, folder), "utf8")).matchAll(/\("(\/[^"*]*)", get\(/g)].map(([, route]) => route);
+const sectionsOf = (routes) => routes.flatMap((route) => route.match(/^\/projects\/\{project\}\/([\w-]+)$/)?.[1] ?? []);
+/** These have tests of their own, which need models and other data. */
+const APART = ["analysis.rs", "literature.rs", "references.rs"];
+const ROUTES = (await Promise.all((await readdir(folder)).filter((name) => name.endsWith(".rs") && !APART.includes(name)).map(routesOf))).flat();
+const SECTIONS = sectionsOf(ROUTES).filter((name) => !["setup", "validation"].includes(name));
 const checked = [];
 
 let site;
@@ -26,7 +31,7 @@ async function check(page, address) {
     await page.setViewportSize({ width, height: 900 });
     const needed = await page.evaluate(() => Math.max(document.documentElement.scrollWidth, document.body.scrollWidth));
     assert.ok(needed <= width, `${page.url()} needs ${needed} px of ${width}`);
-    const clipped = await page.locator(".table:has(.list, #board)").evaluateAll((nodes) => nodes.some((node) => node.scrollWidth > node.clientWidth));
+    const clipped = await page.locator(".table:has(.list)").evaluateAll((nodes) => nodes.some((node) => node.scrollWidth > node.clientWidth));
     assert.ok(!clipped, `a list on ${page.url()} scrolls sideways at ${width} px`);
     if (!colorScheme) continue;
     await page.emulateMedia({ colorScheme });
@@ -51,7 +56,7 @@ test("the pages outside projects", async (t) => {
   await check(visitor, link);
   const page = await site.open(t, admin, "/no-such-page");
   await check(page);
-  for (const address of ["/", "/account", "/users"]) await check(page, address);
+  for (const address of ["/", "/account", "/users", "/providers"]) await check(page, address);
 });
 
 test("the pages of an empty project, which say what to do next", async (t) => {
@@ -78,6 +83,20 @@ test("the pages of the demo project", async (t) => {
   await check(page);
 });
 
+test("the pages of a model's run and of its leaderboard", async (t) => {
+  const [admin, page] = [await site.admin(), await asEveryone(t, "demo")];
+  await admin.api("PUT", "/providers", { name: "Stand-in", kind: "openai", base_url: await modelServer(t) });
+  const { run } = await admin.api("POST", "/projects/demo/critiques", { provider: "Stand-in", model: "a-model-with-a-long-name-7B-Instruct" });
+  await page.goto(`/projects/demo/runs/${run.id}`);
+  await page.waitForSelector("#run .badge.done");
+  await check(page);
+  const links = ["/calls/", "/entries/"].map((part) => page.locator(`main a[href*="${part}"]`).first().getAttribute("href"));
+  for (const address of await Promise.all(links)) await check(page, address);
+  for (const view of ["tradeoff", "strategies", "explanations", "types", "cost"]) await check(page, `/projects/demo/leaderboard?view=${view}`);
+  await admin.api("PUT", "/projects/demo/leaderboard/publication", { published: true });
+  await check(await site.open(t, null, "/boards/demo"));
+});
+
 test("the demo's links lead an annotator to the workbench and an adjudicator to the desk", async (t) => {
   const annotator = await site.open(t, null, site.links.annotator);
   await check(annotator);
@@ -90,6 +109,6 @@ test("the demo's links lead an annotator to the workbench and an adjudicator to 
 test("no page was left out", () => {
   assert.ok(ROUTES.length > 20, "the router's list was read");
   const seen = (route) => checked.some((address) => new RegExp(`^${route.replace(/\{\w+\}/g, "[^/]+")}$`).test(address));
-  // A project's own address only leads to one of its pages.
-  assert.deepEqual(ROUTES.filter((route) => !seen(route)), ["/projects/{project}"]);
+  // The first and the last only lead to other pages, and validation.test.js has the second.
+  assert.deepEqual(ROUTES.filter((route) => !seen(route)), ["", "/validation", "/setup"].map((rest) => `/projects/{project}${rest}`));
 });

@@ -36,7 +36,7 @@ async fn providers(app: State<App>, user: User) -> Page {
     let providers = providers::list(&app.db, &user).await?;
     page!("runs/providers.html",
         providers: Vec<(bool, Provider)> = providers.into_iter().map(|one| (one.has_key(&app.config), one)).collect(),
-        fresh: Provider = Provider { name: String::new(), offered: true, ..Provider::of(crate::llm::Kind::Openai, None) },
+        fresh: Provider = Provider { name: String::new(), key_variable: String::new(), offered: true, ..Provider::of(crate::llm::Kind::Openai, None) },
         user: User = user,
     )
 }
