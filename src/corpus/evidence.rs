@@ -1,23 +1,98 @@
-//! The passages of a paper and its rebuttals that best match a review's sentence.
+//! The passages of a paper and its rebuttals that best match a review's sentence, by their words and their meaning.
+//!
+//! Meaning counts only where the default embedder is on this machine already. A search never downloads it.
+
+use std::time::Duration;
 
 use serde::Serialize;
 use sqlx::PgPool;
+use tokio::sync::Mutex;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::embeddings::{self, Embedding};
 use super::reading;
+use crate::encoders::{DEFAULT_EMBEDDER, cosine, hub};
 use crate::error::{Error, Result};
+
+/// How long a search waits for a bundle's embeddings. After that it goes by words, and they are there for the next.
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// Below this cosine a passage is about something else.
+const RELATED: f32 = 0.3;
+const SHOWN: usize = 3;
 
 #[derive(Serialize, ToSchema)]
 pub struct Match {
     pub passage: i32,
-    /// The words of the passage that matched.
+    /// The words of the passage that matched. Empty if it was found by its meaning.
     pub terms: Vec<String>,
 }
 
 pub async fn search(db: &PgPool, bundle: Uuid, segment: Uuid) -> Result<Vec<Match>> {
     let sentence = sqlx::query_scalar!("select text from segments where bundle_id = $1 and id = $2", bundle, segment);
-    by_words(db, bundle, &sentence.fetch_optional(db).await?.ok_or_else(|| Error::not_found("segment"))?).await
+    let sentence = sentence.fetch_optional(db).await?.ok_or_else(|| Error::not_found("segment"))?;
+    let worded = by_words(db, bundle, &sentence).await?;
+    let meant = by_meaning(db, bundle, sentence).await.unwrap_or_else(|error| {
+        tracing::warn!("Evidence search goes by words alone: {error}");
+        Vec::new()
+    });
+    Ok(fused(worded, &meant))
+}
+
+/// By the sum of reciprocal ranks, which keeps the best of either list.
+fn fused(mut matches: Vec<Match>, meant: &[i32]) -> Vec<Match> {
+    let worded: Vec<i32> = matches.iter().map(|found| found.passage).collect();
+    let new = meant.iter().filter(|passage| !worded.contains(passage));
+    matches.extend(new.map(|&passage| Match { passage, terms: Vec::new() }));
+    let score = |found: &Match| -> f64 {
+        let ranks = [&worded[..], meant].map(|list| list.iter().position(|passage| *passage == found.passage));
+        ranks.into_iter().flatten().map(|rank| 1.0 / (rank + 1) as f64).sum()
+    };
+    matches.sort_by(|a, b| score(b).total_cmp(&score(a)));
+    matches.truncate(SHOWN);
+    matches
+}
+
+/// The related passages, the closest first.
+async fn by_meaning(db: &PgPool, bundle: Uuid, sentence: String) -> Result<Vec<i32>> {
+    let Some((folder, model)) = tokio::task::spawn_blocking(local_model).await?? else { return Ok(Vec::new()) };
+    let passages = sqlx::query!(
+        r#"select position as "position!", text as "text!" from bundle_passages
+           where bundle_id = $1 and level = 0 and source <> 'meta_review' order by position"#,
+        bundle
+    );
+    let (positions, mut texts): (Vec<_>, Vec<_>) =
+        passages.fetch_all(db).await?.into_iter().map(|row| (row.position, row.text)).unzip();
+    texts.push(sentence);
+    let mut vectors = embeddings::stored(db, &model, &texts).await?;
+    if texts.iter().zip(&vectors).any(|(text, vector)| vector.is_none() && !text.trim().is_empty()) {
+        let work = tokio::spawn(embed_with_bundle(db.clone(), folder, bundle, texts));
+        let Ok(done) = tokio::time::timeout(PATIENCE, work).await else { return Ok(Vec::new()) };
+        vectors = done??;
+    }
+    let Some(own) = &vectors[positions.len()] else { return Ok(Vec::new()) };
+    let closeness = |(position, vector): (&i32, &Embedding)| Some((cosine(own, vector.as_ref()?), *position));
+    let mut related: Vec<_> = positions.iter().zip(&vectors).filter_map(closeness).collect();
+    related.retain(|(cosine, _)| *cosine >= RELATED);
+    related.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(related.into_iter().map(|(_, position)| position).collect())
+}
+
+/// The embedder's folder and its id.
+fn local_model() -> Result<Option<(String, String)>> {
+    let Some(folder) = hub::downloaded(DEFAULT_EMBEDDER) else { return Ok(None) };
+    let folder = folder.display().to_string();
+    Ok(Some((folder.clone(), hub::Repo::open(&folder)?.id().into())))
+}
+
+/// Embeds all the bundle's sentences after `texts`, so that later searches need no model and it can be freed.
+async fn embed_with_bundle(db: PgPool, folder: String, bundle: Uuid, mut texts: Vec<String>) -> Result<Vec<Embedding>> {
+    // One at a time, so that a search which is repeated finds the work done.
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    let sentences = sqlx::query_scalar!("select text from segments where bundle_id = $1 and not archived", bundle);
+    texts.extend(sentences.fetch_all(&db).await?);
+    embeddings::embed(&db, &embeddings::load(&folder).await?, &texts, |_| Ok(())).await
 }
 
 /// The best three by BM25 over Postgres's stems. `ts_rank` does not weigh a word by its rarity, and within one
@@ -45,4 +120,17 @@ pub async fn by_words(db: &PgPool, bundle: Uuid, sentence: &str) -> Result<Vec<M
     )
     .fetch_all(db)
     .await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_best_by_words_and_the_best_by_meaning_are_both_shown() {
+        let worded = || Vec::from([1, 2, 3].map(|passage| Match { passage, terms: vec!["word".into()] }));
+        for (meant, shown) in [(&[][..], [1, 2, 3]), (&[9, 3, 2], [1, 9, 2]), (&[3, 8, 9], [3, 1, 2])] {
+            assert_eq!(Vec::from_iter(fused(worded(), meant).iter().map(|found| found.passage)), shown);
+        }
+    }
 }

@@ -17,7 +17,7 @@ export function citation(evidence, actions = [], text = [evidence.quote]) {
 }
 
 /**
- * The sentence of a passage with the most matches, and enough after it to make sense.
+ * The sentence with the most matches, and enough after it to make sense.
  * @type {(text: string, pattern: RegExp) => string}
  */
 function excerpt(text, pattern) {
@@ -40,11 +40,12 @@ export async function findEvidence(quote) {
       if (!found) continue;
       const words = terms.map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|") || "(?!)";
       const pattern = new RegExp(`(?<!\\p{L})(${words})(?!\\p{L})`, "giu");
-      const evidence = { source: found.source, passage, page: null, quote: excerpt(found.node.textContent, pattern) };
+      const whole = found.node.textContent;
+      const evidence = { source: found.source, passage, page: null, quote: terms.length ? excerpt(whole, pattern) : whole };
       const text = evidence.quote.split(pattern).map((part, i) => (i % 2 ? el("mark", "", part) : part));
       list.append(citation(evidence, readOnly ? [] : [button("Quote", () => quote(evidence))], text));
     }
-    if (!list.firstChild) list.append(el("li", "muted", "No passage shares this sentence's words."));
+    if (!list.firstChild) list.append(el("li", "muted", "No passage is close to this sentence."));
   } catch (error) {
     list.replaceChildren(el("li", "notice warn", `The search failed. ${/** @type {Error} */ (error).message}`));
   }
