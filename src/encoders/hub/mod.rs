@@ -80,8 +80,9 @@ impl Repo {
         let unreadable = |error: &dyn std::fmt::Display| self.fault(format!("{file} cannot be read: {error}."));
         let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        // Python writes NaN and Infinity, which this parser takes.
-        crate::text::records::parse(bytes, 1, &mut 0)
+        // Python writes "no limit" as a whole number of 31 digits, which one parser takes, and NaN, which the other does.
+        serde_json::from_slice(bytes)
+            .or_else(|_| crate::text::records::parse(bytes, 1, &mut 0))
             .map_err(|error| unreadable(&error.to_string().trim_end_matches('.')))
     }
 }
