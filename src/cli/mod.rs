@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod analyze;
+mod chat;
 mod critique;
 mod data;
 mod import;
@@ -61,6 +62,8 @@ enum Command {
     Critique(critique::Critique),
     /// Have a model write reviews, and queue them for blind labelling.
     Generate(critique::Generate),
+    /// Ask a local model, to try it. Needs no database.
+    Chat(chat::Chat),
     /// Compare human and generated reviews.
     #[command(subcommand)]
     Analyze(analyze::Analyze),
@@ -123,6 +126,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Restore { file } => with_database(async |db, _| site::restore(db, &file, out).await).await,
         Command::Segment { file } => segment::run(&file, out),
         Command::ReadPdf => pdf_process::serve(),
+        Command::Chat(command) => tokio::task::spawn_blocking(move || command.run(out)).await?,
         Command::Metric(command) => tokio::task::spawn_blocking(move || command.run(out)).await?,
         Command::Refs(command) => with_database(async |db, config| command.run(db, config, out).await).await,
         Command::User(command) => with_database(async |db, config| command.run(db, config, out).await).await,
