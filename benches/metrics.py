@@ -16,15 +16,15 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from peers import in_python, install_peers, start
+
 Pairs = list[tuple[str, str]]
 Scorer = Callable[[list[str], list[str]], list[float]]
 
-PACKAGES = ["sentence-transformers", "bert-score", "rouge-score", "onnxruntime"]
 EMBEDDER, ONNX_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
 BERTSCORE, NLI = "FacebookAI/roberta-base", "cross-encoder/nli-deberta-v3-small"
 # The score that is compared, the peers, and the number of short and of long pairs.
@@ -41,7 +41,7 @@ MODELS = {"cosine": (EMBEDDER, 256, 6), "bertscore": (BERTSCORE, 512, 10), "nli"
 def by_length(lengths: list[int], size: int) -> list[list[int]]:
     """Batches of like length spare a peer most of its padding."""
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
-    return [order[start : start + size] for start in range(0, len(order), size)]
+    return [order[first : first + size] for first in range(0, len(order), size)]
 
 
 def sentence_transformers() -> Scorer:
@@ -127,9 +127,9 @@ PEERS = {
 def fastest(runs: int, work: Callable[[], Any]) -> tuple[float, Any]:
     times = []
     for _ in range(runs):
-        start = time.perf_counter()
+        began = time.perf_counter()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(time.perf_counter() - began)
     return min(times), result
 
 
@@ -168,22 +168,6 @@ def operations(metric: str, sets: dict[str, Pairs]) -> dict[str, int]:
     return {kind: count(pairs) for kind, pairs in sets.items()}
 
 
-def in_python(python: str, function: Callable[..., Any], *arguments: object, offline: bool = False) -> Any:
-    """Calls a function of this file in a new process that has the peers."""
-    quiet = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error"}
-    environment = {**os.environ, "HF_HUB_VERBOSITY": "error", **quiet, **({"HF_HUB_OFFLINE": "1"} if offline else {})}
-    command = [python, __file__, "--call", function.__name__]
-    return json.loads(subprocess.check_output(command, input=json.dumps(arguments), env=environment, text=True))
-
-
-def install_peers() -> str:
-    folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "secondread-bench"
-    if not (folder / "bin/pip").exists():
-        venv.create(folder, with_pip=True)
-    subprocess.check_call([folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *PACKAGES])
-    return str(folder / "bin/python")
-
-
 def read_texts(data: Path) -> dict[str, Pairs]:
     """Review sentences and abstracts. No text comes twice, so nothing is gained by remembering results."""
     files = [data / "reviewcritique/ReviewCritique_human_subset.jsonl", data / "literature/task2_abstracts.jsonl.gz"]
@@ -214,13 +198,29 @@ def time_ours(program: str, metric: str, pairs: Pairs, runs: int) -> tuple[float
     return seconds, [json.loads(line)[METRICS[metric][0]] for line in ran.stdout.splitlines()]
 
 
+def time_itf_idf(program: str, abstracts: Pairs, count: int) -> str:
+    """Distinct runs of five words stand in for segments, 25 to a review. Their length does not change the comparing."""
+    words = " ".join(text for pair in abstracts for text in pair).split()
+    segments = list(dict.fromkeys(" ".join(words[at : at + 5]) for at in range(0, len(words), 3)))[:count]
+    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
+        file.writelines(json.dumps({"review": at // 25, "text": text}) + "\n" for at, text in enumerate(segments))
+        file.flush()
+        command = [program, "metric", "itf-idf", file.name, "--keep-headings", "--json"]
+        began = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            printed = process.stdout.read()
+            peak = os.wait4(process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    seconds, scored = time.perf_counter() - began, json.loads(printed)["segments"]
+    return f"ITF-IDF of {scored:,} segments, with embedding them: {seconds:.1f} s, and {peak / 2**20:.0f} MiB at most."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("--quick", action="store_true", help="a quarter of the texts, and two runs instead of three")
     parser.add_argument("--data", type=Path, default=Path(__file__).parent.parent.parent / "shared/data")
     parser.add_argument("--python")
-    parser.add_argument("--only", nargs="+", choices=METRICS, default=list(METRICS))
+    parser.add_argument("--only", nargs="+", choices=[*METRICS, "itf-idf"], default=[*METRICS, "itf-idf"])
     options = parser.parse_args()
     texts, python = read_texts(options.data), options.python or install_peers()
     runs, divisor = (2, 4) if options.quick else (3, 1)
@@ -231,10 +231,10 @@ def main() -> None:
         "| Metric | Pairs | Peer | Peer's work | Ours | Ratio | Peer's whole | Ours | Ratio | Limit | Largest difference |"
     )
     print("|---" * 11 + "|")
-    for metric in options.only:
+    for metric in filter(METRICS.__contains__, options.only):
         _, peers, *counts = METRICS[metric]
         sets = {kind: pairs[: count // divisor] for (kind, pairs), count in zip(texts.items(), counts)}
-        start, _ = time_ours(options.program, metric, [("A", "B")], runs + 1)
+        starting, _ = time_ours(options.program, metric, [("A", "B")], runs + 1)
         ours = {kind: time_ours(options.program, metric, pairs, runs) for kind, pairs in sets.items()}
         needed = in_python(python, operations, metric, sets) if metric in MODELS else {}
         for peer in peers:
@@ -242,7 +242,7 @@ def main() -> None:
             for kind, pairs in sets.items():
                 (whole, found), (work, expected) = ours[kind], theirs[kind]
                 cells = [metric, f"{len(pairs)} {kind}", peer]
-                for other, own in (work, whole - start), (work + theirs["start"], whole):
+                for other, own in (work, whole - starting), (work + theirs["start"], whole):
                     cells += [f"{other:.2f}", f"{own:.3f}", f"{other / own:.2f}x"]
                 cells.append(f"{needed[kind] / rate:.2f}" if needed else "")
                 cells.append(f"{max(abs(a - b) for a, b in zip(found, expected, strict=True)):.0e}")
@@ -251,10 +251,9 @@ def main() -> None:
         print(
             f"\nLimit: all layers' matrix products at {rate / 1e9:.0f} GFLOP/s, the best rate of PyTorch and NumPy here."
         )
+    if "itf-idf" in options.only:
+        print("\n" + time_itf_idf(options.program, texts["long"], 100_000 // divisor))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--call"]:
-        json.dump(globals()[sys.argv[2]](*json.load(sys.stdin)), sys.stdout)
-    else:
-        main()
+    start(globals())

@@ -1,6 +1,7 @@
 //! Metrics computed from a file.
 
 mod agreement;
+mod itf_idf;
 mod pairs;
 
 use std::path::PathBuf;
@@ -46,6 +47,8 @@ pub enum Metric {
         #[arg(long, value_name = "ID", default_value = encoders::DEFAULT_NLI)]
         model: String,
     },
+    /// How specific a set of reviews is, from JSON Lines or a table of review and text, with a row for each segment.
+    ItfIdf(itf_idf::ItfIdf),
     /// Krippendorff's alpha and Cohen's kappa, from a table with the columns item, annotator and label.
     Agreement {
         file: PathBuf,
@@ -74,6 +77,7 @@ impl Metric {
         encoders::pool::stay_in_foreground();
         match self {
             Self::Agreement { file, min_items } => agreement::run(&file, min_items, out),
+            Self::ItfIdf(command) => command.run(out),
             Self::Rouge { file } => {
                 let pairs = Texts { file, truncate: false }.open(COMPARED, out)?;
                 pairs.print(["rouge1", "rouge2", "rougeL"], json!({}), |pairs, _| {

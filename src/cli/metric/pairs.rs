@@ -27,9 +27,7 @@ pub struct Pairs {
 impl Pairs {
     /// Reads the first batch, so that a wrong file is refused before a model is downloaded.
     pub fn open(file: &Path, columns: [&'static str; 2], overflow: Overflow, out: Output) -> Result<Self> {
-        let rows = Rows::new(Input::file(file)?, &|column| columns.contains(&folded(column).as_str()))?;
-        rows.warnings().iter().for_each(|warning| eprintln!("{}", printable(warning)));
-        let mut pairs = Self { rows, columns, overflow, out, batch: Vec::new() };
+        let mut pairs = Self { rows: open(file, columns)?, columns, overflow, out, batch: Vec::new() };
         pairs.read_batch()?;
         if pairs.batch.is_empty() {
             return Err(Error::invalid(format!("no row has a {} and a {}.", columns[0], columns[1])).at(file.display()));
@@ -108,8 +106,14 @@ impl Pairs {
     }
 }
 
+pub fn open(file: &Path, columns: [&str; 2]) -> Result<Rows> {
+    let rows = Rows::new(Input::file(file)?, &|column| columns.contains(&folded(column).as_str()))?;
+    rows.warnings().iter().for_each(|warning| eprintln!("{}", printable(warning)));
+    Ok(rows)
+}
+
 /// An empty cell or a null is a blank text. A missing column is a mistake.
-fn text(row: &mut Record, name: &str) -> Result<String> {
+pub fn text(row: &mut Record, name: &str) -> Result<String> {
     if !row.object.contains_key(name) && !row.object.keys().any(|key| folded(key) == name) {
         return Err(Error::invalid(format!("there is no \"{name}\".")));
     }

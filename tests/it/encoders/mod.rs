@@ -113,12 +113,27 @@ async fn many_pairs_keep_their_order() {
 }
 
 #[tokio::test]
+async fn itf_idf_leaves_out_headings_and_needs_two_reviews() {
+    let table =
+        "Review,Text\na,Weaknesses:\na,Zebras graze.\nb,The proof is wrong.\na,The proof is wrong.\nb,\nc,## Summary\n";
+    let found = metric_of_file(&["itf-idf", "--json"], table).await.json();
+    // Of a's two unlike segments, one is in no other review.
+    let of_a = 2f64.ln().powi(2) / 2.0;
+    assert_eq!(found["per_review"], json!({"a": of_a, "b": 0.0, "c": null}));
+    assert_eq!([&found["itf_idf"], &found["reviews"], &found["segments"]], [of_a / 2.0, 2.0, 3.0]);
+    assert_eq!(metric_of_file(&["itf-idf", "--json", "--keep-headings"], table).await.json()["segments"], 5);
+    assert!(metric_of_file(&["itf-idf"], "review,text\na,审稿\na,Why?").await.text().contains("0.5: undefined"));
+}
+
+#[tokio::test]
 async fn mistakes_are_named() {
     let (bert, huge) = (tiny("bert"), json!({"candidate": "a ".repeat(600_000), "reference": "a"}).to_string());
     for (arguments, content, words) in [
         (&["nli"][..], r#"{"candidate": "a", "reference": "b"}"#, "line 1: there is no \"premise\""),
         (&["rouge"], r#"{"candidate": ["a"], "reference": "b"}"#, "must be text"),
         (&["rouge"], "candidate,reference\n", "no row has a candidate and a reference"),
+        (&["itf-idf"], "review,text\n,a", "line 2: the review has no name"),
+        (&["itf-idf", "--threshold", "50"], "review,text\na,a", "from 0 to 1"),
         (&["cosine"], &huge, "line 1: the candidate is longer than 1 MiB"),
         (&["cosine", "--model", "./no/such"], ONE_PAIR, "neither a folder nor a model name"),
         (&["cosine", "--model", &tiny("")], ONE_PAIR, "it has no config.json"),
