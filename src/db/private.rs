@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::statvfs::statvfs;
 use nix::unistd::{Pid, Uid, User};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection};
@@ -92,9 +93,21 @@ impl PrivatePostgres {
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
+        bail!("The private Postgres did not start. {}", self.last_fault())
+    }
+
+    fn last_fault(&self) -> String {
+        // On a full disk, it cannot write the cause to its log. It needs room for two files of 16 MiB.
+        let free = statvfs(&self.folder).map(|disk| disk.blocks_available() as u128 * disk.fragment_size() as u128);
+        if free.is_ok_and(|free| free < 32 << 20) {
+            return format!("The disk of {} is full.", self.folder.display());
+        }
         let log = self.folder.join("postgres.log");
         let text = fs::read_to_string(&log).unwrap_or_default();
-        bail!("The private Postgres did not start. {} ends: {}", log.display(), text.lines().last().unwrap_or_default())
+        // "The database system is starting up" only answers our own tries to connect.
+        let fatal = |line: &&str| (line.contains("FATAL") || line.contains("PANIC")) && !line.contains("system is");
+        let cause = text.lines().rev().take(20).find(fatal).or(text.lines().last());
+        format!("{} says: {}", log.display(), cause.unwrap_or_default())
     }
 
     /// Starts the server, unless processes of an earlier one are still there.
