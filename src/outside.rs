@@ -20,6 +20,18 @@ pub fn client() -> anyhow::Result<reqwest::Client> {
     Ok(builder.redirect(reqwest::redirect::Policy::none()).build()?)
 }
 
+/// A reply's body. None if it is over `most_bytes`, of which no more is read.
+pub async fn body(reply: &mut reqwest::Response, most_bytes: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = reply.chunk().await? {
+        if body.len() + chunk.len() > most_bytes {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}
+
 /// `Retry-After`, as seconds or as a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();

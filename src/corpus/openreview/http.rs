@@ -231,14 +231,8 @@ impl Http {
 async fn receive(request: RequestBuilder, most_bytes: usize) -> reqwest::Result<Option<Reply>> {
     let mut response = request.send().await?;
     let retry_after = crate::outside::retry_after(response.headers());
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > most_bytes {
-            return Ok(None);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Some(Reply { status: response.status(), retry_after, body }))
+    let body = crate::outside::body(&mut response, most_bytes).await?;
+    Ok(body.map(|body| Reply { status: response.status(), retry_after, body }))
 }
 
 impl Reply {

@@ -199,13 +199,8 @@ impl Client {
         }
         let broken = |error| self.presentable(failures::of_connection(error, *timeout));
         let mut response = call.headers(self.headers.clone()).timeout(*timeout).send().await.map_err(broken)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > most_bytes {
-                return Err(Failure::Rejected(format!("The reply is over {} MiB.", most_bytes >> 20)));
-            }
-        }
+        let body = crate::outside::body(&mut response, most_bytes).await.map_err(broken)?;
+        let body = body.ok_or_else(|| Failure::Rejected(format!("The reply is over {} MiB.", most_bytes >> 20)))?;
         let text = String::from_utf8_lossy(&body).into_owned();
         let json = serde_json::from_str(&text).unwrap_or_default();
         Ok(Received { status: response.status(), headers: response.headers().clone(), text, json })

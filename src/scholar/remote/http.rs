@@ -173,13 +173,8 @@ async fn read(mut reply: reqwest::Response, query: &Query) -> Result<Vec<(String
         let wait = outside::retry_after(reply.headers()).filter(|_| may_pass);
         return Err(Fault { cause: format!("{cause} (status {})", status.as_u16()), may_pass, wait });
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(|_| Fault::passing("broke off its reply"))? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MOST_REPLY_BYTES {
-            return Err(Fault { may_pass: false, ..Fault::passing("sent a reply that is too large") });
-        }
-    }
+    let body = outside::body(&mut reply, MOST_REPLY_BYTES).await.map_err(|_| Fault::passing("broke off its reply"))?;
+    let body = body.ok_or_else(|| Fault { may_pass: false, ..Fault::passing("sent a reply that is too large") })?;
     let records = serde_json::from_slice(&body).ok().and_then(|reply| (query.read)(&reply));
     records.ok_or_else(|| Fault::passing("sent a reply that could not be read"))
 }
