@@ -204,8 +204,8 @@ async fn write(job: &Job, asker: &Asker, settings: &Settings, id: Uuid) -> Resul
         prompt: settings.prompt.fill(&values, REPLY_TOKENS),
     };
     let Some(answer) = asker.ask(&question).await? else { return Ok(Written::Failed) };
-    let form =
-        review_form::read(&answer.text, &settings.asked.model.model).filter(|_| answer.ending == Ending::Finished);
+    let (finished, model) = (answer.ending == Ending::Finished, settings.asked.model.model.clone());
+    let form = tokio::task::spawn_blocking(move || review_form::read(&answer.text, &model)).await?.filter(|_| finished);
     let review = form.map(|form| Review {
         name: job.name.clone(),
         origin: job.name.clone(),

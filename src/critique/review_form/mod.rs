@@ -75,7 +75,7 @@ pub fn read(text: &str, model: &str) -> Option<Written> {
     let last_lines = lines.len().saturating_sub(6);
     lines.truncate((last_lines..lines.len()).find(|&index| FAREWELL.is_match(lines[index])).unwrap_or(lines.len()));
 
-    let writer = Writer::new(model);
+    let writer = Writer::of(model);
     let lines = lines.iter().filter_map(|line| writer.conceal(line.trim_end()));
     let mut lines: Vec<String> = lines.collect();
     lines.dedup_by(|line, previous| line.is_empty() && previous.is_empty());

@@ -1,7 +1,7 @@
 //! Removes what tells that a model wrote a review. A model's name stays wherever it is not the writer's own, since
 //! papers are about models and compare with them.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::Regex;
 
@@ -39,7 +39,15 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(model: &str) -> Self {
+    /// Its patterns take longer to compile than a review takes to read, so those of the last model are kept.
+    pub fn of(model: &str) -> Arc<Self> {
+        static LAST: Mutex<Option<(String, Arc<Writer>)>> = Mutex::new(None);
+        let mut last = LAST.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        last.take_if(|(name, _)| name != model);
+        last.get_or_insert_with(|| (model.into(), Arc::new(Self::new(model)))).1.clone()
+    }
+
+    fn new(model: &str) -> Self {
         // The owner and the family in a name such as "acme/Owl-7B".
         let words = model.split('/').filter_map(|part| part.split(|c: char| !c.is_ascii_alphanumeric()).next());
         let own: String =
