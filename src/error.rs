@@ -54,9 +54,19 @@ impl Error {
         matches!(self, Self::Unavailable(_) | Self::Internal(_))
     }
 
+    pub fn is_disk_full(&self) -> bool {
+        let is_full = |error: &std::io::Error| error.kind() == std::io::ErrorKind::StorageFull;
+        match self {
+            Self::Unavailable(sqlx::Error::Database(refusal)) => refusal.code().as_deref() == Some("53100"),
+            Self::Internal(error) => error.chain().filter_map(|cause| cause.downcast_ref()).any(is_full),
+            _ => false,
+        }
+    }
+
     /// What may be shown to anyone. An internal cause belongs in the log.
     pub fn public_message(&self) -> String {
         match self {
+            _ if self.is_disk_full() => "The site's disk is full, so this was not stored. Tell a site admin.".into(),
             Self::Unavailable(_) => "The database is not available just now. Try again shortly.".into(),
             Self::Internal(_) => "Something went wrong on the server. The cause is in its log.".into(),
             other => other.to_string(),
@@ -96,6 +106,8 @@ impl From<sqlx::Error> for Error {
             ("error_type_known", _) => Self::invalid("A change names an error type that this project does not have."),
             (_, "22021" | "22P05") => Self::invalid("Text cannot hold a NUL character."),
             (_, "22000" | "22003" | "22008") => Self::invalid("A number or a date is out of range."),
+            // A pooler has lost its server, a replica has not taken over yet, or a deadlock was broken.
+            (_, "08P01" | "08006" | "25006" | "40P01") => Self::Unavailable(error),
             // Out of resources, or shutting down.
             (_, code) if code.starts_with("53") || code.starts_with("57") => Self::Unavailable(error),
             _ => Self::Internal(error.into()),

@@ -8,7 +8,10 @@ use sqlx::PgConnection;
 use crate::error::Result;
 
 pub const SCHEMA: &str = "graphile_worker";
+/// After these, a job records that its work has failed.
 pub const MOST_ATTEMPTS: i32 = 5;
+/// Recording that can fail too, as on a full disk, so the queue itself goes on for days.
+const MOST_DELIVERIES: i32 = 25;
 
 /// The payload of a job that works on a row of ours. Cancelling or restarting the work outdates the attempt.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
@@ -32,7 +35,7 @@ pub async fn enqueue_in(
     sqlx::query("select from graphile_worker.add_job($1, $2::json, max_attempts => $3, run_at => now() + make_interval(secs => $4))")
         .bind(task)
         .bind(json!(payload))
-        .bind(MOST_ATTEMPTS)
+        .bind(MOST_DELIVERIES)
         .bind(wait.as_secs_f64())
         .execute(tx)
         .await?;

@@ -1,8 +1,10 @@
 //! The worker. Each job calls one feature function, which must be safe to repeat.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use serde::{Deserialize, Serialize};
@@ -88,12 +90,12 @@ async fn remind_hourly(db: &PgPool, config: &Config) -> anyhow::Result<()> {
 }
 
 /// Our own faults go back to the queue, which tries again a few times. Bad input, or the last try, ends the work.
-async fn settle(
+async fn settle<F: Future<Output = Result<()>>>(
     job: &WorkerContext,
-    outcome: Result<()>,
+    work: impl Fn() -> F,
     give_up: impl AsyncFnOnce(Error) -> Result<()>,
 ) -> Result<()> {
-    let Err(error) = outcome else { return Ok(()) };
+    let Err(error) = persevere(work).await else { return Ok(()) };
     if error.is_internal() {
         tracing::error!("A job failed: {error}");
         if i32::from(*job.job().attempts()) < queue::MOST_ATTEMPTS {
@@ -101,6 +103,22 @@ async fn settle(
         }
     }
     give_up(error).await
+}
+
+/// A run that takes hours may lose its connection more often than a job has tries, so that costs it none.
+/// A panic becomes an error, as the queue would drop the job and leave its run shown as running.
+async fn persevere<F: Future<Output = Result<()>>>(work: impl Fn() -> F) -> Result<()> {
+    let mut restarts = 0..100;
+    loop {
+        match AssertUnwindSafe(work()).catch_unwind().await {
+            Ok(Err(error @ Error::Unavailable(_))) if !error.is_disk_full() && restarts.next().is_some() => {
+                tracing::warn!("A job starts again: {error}");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            Ok(outcome) => return outcome,
+            Err(_) => return Err(anyhow::anyhow!("It panicked.").into()),
+        }
+    }
 }
 
 /// Hands a run to the study that made it.
@@ -125,8 +143,8 @@ pub async fn perform_here(db: &PgPool, config: &Config, run: uuid::Uuid) -> Resu
 
 async fn perform(job: WorkerContext, attempt: Attempt) -> Result<()> {
     let db = job.pg_pool().clone();
-    let outcome = runs::job::perform(&db, &Tools::of(&job).config, attempt, study).await;
-    settle(&job, outcome, async move |error| runs::job::fail(&db, attempt, &error).await).await
+    let work = || runs::job::perform(job.pg_pool(), &Tools::of(&job).config, attempt, study);
+    settle(&job, work, async move |error| runs::job::fail(&db, attempt, &error).await).await
 }
 
 #[derive(Serialize, Deserialize)]
@@ -159,8 +177,8 @@ impl TaskHandler for Import {
 
     async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
         let db = job.pg_pool().clone();
-        let outcome = import_jobs::execute(&db, &Tools::of(&job).config, self.0).await;
-        settle(&job, outcome, async move |error| import_jobs::fail(&db, self.0, &error).await).await
+        let work = || import_jobs::execute(job.pg_pool(), &Tools::of(&job).config, self.0);
+        settle(&job, work, async move |error| import_jobs::fail(&db, self.0, &error).await).await
     }
 }
 
@@ -175,7 +193,17 @@ impl TaskHandler for SendMail {
     async fn run(self, job: WorkerContext) -> impl IntoTaskHandlerResult {
         let db = job.pg_pool().clone();
         let mailer = Tools::of(&job).mailer.clone().expect("this job is defined only with a mailer");
-        let outcome = mailer.send(&db, self.id).await.map_err(Error::from);
-        settle(&job, outcome, async move |_| mail::discard(&db, self.id).await).await
+        let work = || mailer.send(job.pg_pool(), self.id).map(|sent| sent.map_err(Error::from));
+        settle(&job, work, async move |_| mail::discard(&db, self.id).await).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_is_a_fault_of_ours() {
+        assert!(persevere(|| async { panic!("on purpose") }).await.unwrap_err().is_internal());
     }
 }

@@ -11,6 +11,7 @@ use nix::unistd::Pid;
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use reqwest::{Method, RequestBuilder};
 use secondread::db::Database;
+use secondread::db::queue::MOST_ATTEMPTS;
 use secondread::llm::Kind;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -198,7 +199,7 @@ fn papers(start: &str, count: usize) -> Vec<Value> {
     (0..count).map(|number| paper(&format!("{start}, paper {number}"))).collect()
 }
 
-fn setting(name: &str, usual: usize) -> usize {
+pub fn setting(name: &str, usual: usize) -> usize {
     std::env::var(name).map_or(usual, |number| number.parse().unwrap())
 }
 
@@ -312,4 +313,57 @@ async fn without_its_database_the_site_says_so_and_comes_back_by_itself() {
         site.site_admin.upload("/projects/p/imports", &[("more.jsonl", file(&[paper("More")]).as_bytes())], &[]).await;
     let job = site.site_admin.finished(&format!("/projects/p/imports/{}", id(&job.ok()))).await;
     assert_eq!(job["status"], "preview");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_outlasts_more_lost_connections_than_it_has_tries() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let mut holder = site.db.begin().await.unwrap();
+    sqlx::raw_sql("lock papers").execute(&mut *holder).await.unwrap();
+    let cut = async {
+        let waiting = "(select pg_terminate_backend(pid, 5000) from pg_locks where relation = 'papers'::regclass and not granted) ended";
+        let mut cuts = 0;
+        while cuts <= MOST_ATTEMPTS.into() && site.count("imports where status = 'failed'").await == 0 {
+            cuts += site.count(waiting).await;
+            hurry_jobs(&site).await;
+        }
+        holder.commit().await.unwrap();
+    };
+    let papers = [paper("One")];
+    tokio::join!(project.import(&papers, false), cut);
+    assert_eq!(site.count("papers").await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_full_disk_is_named_and_work_that_could_not_even_be_marked_as_failed_goes_on_afterwards() {
+    let site = Site::start().await;
+    let project = site.project("p").await;
+    let (_, work, _) = labelling(&project, "One").await;
+    site.sql(
+        "create function no_room() returns trigger language plpgsql as 'begin raise disk_full; end';
+         create trigger no_room before insert on labels execute function no_room();
+         create trigger no_room before update on imports execute function no_room()",
+    )
+    .await
+    .unwrap();
+    let save = || work.save([change(work.segment("ablation"), 0, fine())]);
+    save().await.refused(503, "disk is full");
+    let make_room = async {
+        let spent = format!("graphile_worker.jobs where attempts >= {MOST_ATTEMPTS} and locked_at is null");
+        while site.count(&spent).await == 0 {
+            hurry_jobs(&site).await;
+        }
+        site.sql("drop function no_room cascade").await.unwrap();
+        hurry_jobs(&site).await;
+    };
+    let papers = [paper("Two")];
+    tokio::join!(project.import(&papers, false), make_room);
+    assert_eq!((site.count("papers").await, &save().await.ok()["saved"][0]["version"]), (2, &json!(1)));
+}
+
+/// Skips the pause before a job's next try.
+async fn hurry_jobs(site: &Site) {
+    site.sql("update graphile_worker._private_jobs set run_at = now()").await.unwrap();
+    sleep(Duration::from_millis(50)).await;
 }
