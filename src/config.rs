@@ -142,7 +142,7 @@ impl Config {
         let address = reqwest::Url::parse(&issuer).context("SECONDREAD_OIDC_ISSUER is not a URL")?;
         let host = address.host_str().unwrap_or_default();
         ensure!(
-            address.scheme() == "https" || ["localhost", "127.0.0.1", "[::1]"].contains(&host),
+            address.scheme() == "https" || is_this_machine(&address),
             "SECONDREAD_OIDC_ISSUER must start with https://, unless it is on this machine."
         );
         let (name, callback) = (own("NAME").unwrap_or_else(|| host.into()), format!("{}{SIGN_ON_CALLBACK}", self.url));
@@ -152,6 +152,10 @@ impl Config {
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(|value| value.trim())
     }
+}
+
+pub fn is_this_machine(address: &reqwest::Url) -> bool {
+    matches!(address.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 fn variable(name: &str) -> Option<String> {

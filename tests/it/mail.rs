@@ -7,7 +7,7 @@ use crate::samples::labelling;
 use crate::site::Site;
 
 /// An SMTP server on loopback that passes on each message. It turns the first connection away.
-async fn mail_server() -> (Smtp, mpsc::UnboundedReceiver<String>) {
+pub async fn mail_server() -> (Smtp, mpsc::UnboundedReceiver<String>) {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let smtp = Smtp { url: format!("smtp://{}", listener.local_addr().unwrap()), from: "site@example.org".into() };
     let (delivered, inbox) = mpsc::unbounded_channel();
@@ -56,7 +56,7 @@ async fn invitations_password_links_and_reminders_go_by_mail() {
         .await
         .ok();
     let invitation = next_message().await;
-    assert!(invitation.contains("To: new@example.org"));
+    assert!(invitation.contains("To: new@example.org") && invitation.contains("\nMessage-ID: <"), "{invitation}");
     site.stranger.post(&link(&invitation), json!({"name": "New", "password": "a long password"})).await.ok();
 
     for email in ["nobody@example.org", "new@example.org"] {
