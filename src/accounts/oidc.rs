@@ -3,6 +3,7 @@
 //! The state, the nonce and the PKCE verifier all derive from one secret that only the browser keeps. So a reply is
 //! of no use in another browser, any server can take it, and a flow that is given up leaves nothing behind.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -91,12 +92,16 @@ impl Provider {
         let request = self.client.exchange_code(AuthorizationCode::new(code))?.set_pkce_verifier(secret.verifier());
         let tokens = request.request_async(&self.http).await.context("It gave no tokens")?;
         let token = tokens.id_token().context("It gave no ID token.")?;
-        let claims = token.claims(&self.client.id_token_verifier(), &secret.nonce()).context("Its ID token")?;
+        // Some providers name further audiences. The token must then say that it was issued to us.
+        let verifier = self.client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let claims = token.claims(&verifier, &secret.nonce()).context("Its ID token")?;
+        let is_ours = claims.authorized_party().map(|party| party == self.client.client_id());
+        anyhow::ensure!(is_ours.unwrap_or(claims.audiences().len() == 1), "Its ID token is for another client.");
         let id = claims.subject().clone();
         let (mut address, mut verified, mut name) = (claims.email(), claims.email_verified(), claims.name());
         // A provider may keep these out of the token.
         let info: CoreUserInfoClaims;
-        if address.is_none() && self.client.user_info_url().is_some() {
+        if (address.is_none() || verified.is_none()) && self.client.user_info_url().is_some() {
             let request = self.client.user_info(tokens.access_token().clone(), Some(id.clone()))?;
             info = request.request_async(&self.http).await.context("Its user information")?;
             (address, verified, name) = (info.email(), info.email_verified(), info.name().or(name));
@@ -114,18 +119,22 @@ impl Provider {
 struct Http(reqwest::Client);
 
 impl<'c> AsyncHttpClient<'c> for Http {
-    type Error = reqwest::Error;
-    type Future = BoxFuture<'c, reqwest::Result<HttpResponse>>;
+    type Error = io::Error;
+    type Future = BoxFuture<'c, io::Result<HttpResponse>>;
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(async move {
-            let mut request = reqwest::Request::try_from(request)?;
-            *request.timeout_mut() = Some(Duration::from_secs(15));
-            let reply = self.0.execute(request).await?;
-            let mut response = HttpResponse::default();
-            (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());
-            *response.body_mut() = reply.bytes().await?.into();
-            Ok(response)
-        })
+        Box::pin(async move { self.send(request).await.map_err(io::Error::other) })
+    }
+}
+
+impl Http {
+    async fn send(&self, request: HttpRequest) -> anyhow::Result<HttpResponse> {
+        let mut request = reqwest::Request::try_from(request)?;
+        *request.timeout_mut() = Some(Duration::from_secs(15));
+        let mut reply = self.0.execute(request).await?;
+        let body = crate::outside::body(&mut reply, 1 << 20).await?.context("Its reply is over 1 MiB.")?;
+        let mut response = HttpResponse::new(body);
+        (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());
+        Ok(response)
     }
 }

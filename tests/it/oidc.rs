@@ -29,12 +29,14 @@ impl Provider {
         let issuer = format!("http://{}", listener.local_addr().unwrap());
         let metadata = json!({
             "issuer": issuer, "authorization_endpoint": format!("{issuer}/auth"), "token_endpoint": format!("{issuer}/token"),
+            "userinfo_endpoint": format!("{issuer}/info"),
             "jwks_uri": format!("{issuer}/keys"), "response_types_supported": ["code"], "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": ["HS256"], "token_endpoint_auth_methods_supported": ["client_secret_post"],
         });
         let router = Router::new()
             .route("/.well-known/openid-configuration", get(Json(metadata)))
             .route("/keys", get(Json(json!({"keys": []}))))
+            .route("/info", get(information))
             .route("/token", post(token));
         let mut server = JoinSet::new();
         server.spawn(async { axum::serve(listener, router).await.unwrap() });
@@ -53,8 +55,15 @@ async fn token(Form(form): Form<HashMap<String, String>>) -> Json<Value> {
     let claims: Value = serde_json::from_str(&form["code"]).unwrap();
     let key = CoreHmacKey::new(claims["signed_with"].as_str().unwrap_or(SECRET));
     let algorithm = CoreJwsSigningAlgorithm::HmacSha256;
+    let information = claims.get("information").cloned().unwrap_or_else(|| claims.clone());
     let token = CoreIdToken::new(serde_json::from_value(claims).unwrap(), &key, algorithm, None, None).unwrap();
-    Json(json!({"access_token": "access", "token_type": "Bearer", "id_token": token}))
+    Json(json!({"access_token": hex::encode(information.to_string()), "token_type": "Bearer", "id_token": token}))
+}
+
+/// The access token holds it.
+async fn information(headers: axum::http::HeaderMap) -> Json<Value> {
+    let token = headers["authorization"].to_str().unwrap().trim_start_matches("Bearer ");
+    Json(serde_json::from_slice(&hex::decode(token).unwrap()).unwrap())
 }
 
 async fn start() -> (Site, Provider) {
@@ -197,6 +206,8 @@ async fn a_reply_counts_only_in_its_own_browser_and_with_a_sound_token_but_at_an
     for (claim, wrong) in [
         ("nonce", json!("another")),
         ("aud", json!("another")),
+        ("aud", json!([CLIENT, "another"])),
+        ("azp", json!("another")),
         ("iss", json!("https://another.example")),
         ("exp", json!(1)),
         ("signed_with", json!("another")),
@@ -215,4 +226,24 @@ async fn a_reply_counts_only_in_its_own_browser_and_with_a_sound_token_but_at_an
 
     drop(provider);
     stranger.post("/sign-ons", json!({})).await.refused(409, "Signing in with Campus failed");
+}
+
+#[tokio::test]
+async fn the_ways_in_which_providers_differ_change_nothing() {
+    let (site, _provider) = start().await;
+    let differences = [
+        json!({"aud": ["a project", CLIENT], "azp": CLIENT, "email_verified": true}),
+        json!({"information": {"email_verified": true}}),
+    ];
+    for (number, mut said) in differences.into_iter().enumerate() {
+        let person = site.person(&format!("person-{number}")).await;
+        let identify = |claims: &mut Value| {
+            (claims["sub"], claims["email"]) =
+                (person.name.as_str().into(), format!("{}@example.org", person.name).into());
+        };
+        identify(&mut said);
+        said.get_mut("information").map(identify);
+        let me = entered(&site, &sign_on(&site.stranger, json!({}), &said).await);
+        assert!(me.get("/me").await.text().contains(&person.name));
+    }
 }
