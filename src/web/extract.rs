@@ -15,9 +15,11 @@ use crate::accounts::User;
 use crate::accounts::access::{Access, Via};
 use crate::accounts::credentials::{self, Identity};
 use crate::error::{Error, Result};
+use crate::text::counted;
 
 pub const MOST_UPLOAD_BYTES: usize = 128 << 20;
 const MOST_JSON_BYTES: usize = 4 << 20;
+const MOST_PARTS: usize = 10_000;
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -183,8 +185,11 @@ impl FromRequest<App> for Upload {
             StatusCode::PAYLOAD_TOO_LARGE => too_large(MOST_UPLOAD_BYTES),
             _ => Error::invalid(error.body_text()),
         };
-        let mut upload = Self::default();
+        let (mut upload, mut parts) = (Self::default(), 0..MOST_PARTS);
         while let Some(part) = form.next_field().await.map_err(broken)? {
+            parts
+                .next()
+                .ok_or_else(|| Error::TooLarge(format!("A form has at most {}.", counted(MOST_PARTS, "part"))))?;
             let (field, file_name) =
                 (part.name().unwrap_or_default().to_owned(), part.file_name().unwrap_or_default().to_owned());
             if field == "file" {
