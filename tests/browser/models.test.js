@@ -45,7 +45,7 @@ test("a site admin adds a provider, and a researcher runs, compares, combines an
   await click(page, "Test the difference");
   await page.getByText("The difference in F1 is +0.333").waitFor();
   await page.getByText("Combine rows by vote").click();
-  for (const name of ["Labeling-All", "Select-Deficient"]) await page.getByLabel(`small-model, ${name}`).check();
+  for (const name of ["Labeling-All", "Select-Deficient"]) await page.getByRole("checkbox", { name: `small-model, ${name}` }).check();
   await send(page, "Combine");
   await page.getByRole("link", { name: "F1 1.000 on human reviews", exact: true }).waitFor();
 

@@ -23,20 +23,7 @@ after(() => site.close());
 
 async function check(page, address) {
   if (address) assert.equal((await page.goto(address)).status(), 200, address);
-  // The workbench and the desk start at tablet width.
-  const bench = await page.locator("body.bench").count();
-  if (bench) await page.waitForSelector("[data-passage]");
-  await page.locator("details").evaluateAll((nodes) => nodes.forEach((node) => Object.assign(node, { name: "", open: true })));
-  for (const [colorScheme, width] of [["light", 1280], ["", 768], ["dark", bench ? 768 : 390]]) {
-    await page.setViewportSize({ width, height: 900 });
-    const needed = await page.evaluate(() => Math.max(document.documentElement.scrollWidth, document.body.scrollWidth));
-    assert.ok(needed <= width, `${page.url()} needs ${needed} px of ${width}`);
-    const clipped = await page.locator(".table:has(.list)").evaluateAll((nodes) => nodes.some((node) => node.scrollWidth > node.clientWidth));
-    assert.ok(!clipped, `a list on ${page.url()} scrolls sideways at ${width} px`);
-    if (!colorScheme) continue;
-    await page.emulateMedia({ colorScheme });
-    await site.checkAccessibility(page);
-  }
+  await site.checkPage(page);
   checked.push(new URL(page.url()).pathname);
 }
 

@@ -35,6 +35,24 @@ async function checkAccessibility(page) {
   assert.deepEqual(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${page.url()} ${id} ${node.target}: ${node.failureSummary}`)), []);
 }
 
+/** Accessible in light and dark, and never wider than the screen, with everything unfolded. */
+async function checkPage(page) {
+  // The workbench and the desk start at tablet width.
+  const bench = await page.locator("body.bench").count();
+  if (bench) await page.waitForSelector("[data-passage]");
+  await page.locator("details").evaluateAll((nodes) => nodes.forEach((node) => Object.assign(node, { name: "", open: true })));
+  for (const [colorScheme, width] of [["light", 1280], ["", 768], ["dark", bench ? 768 : 390]]) {
+    await page.setViewportSize({ width, height: 900 });
+    const needed = await page.evaluate(() => Math.max(document.documentElement.scrollWidth, document.body.scrollWidth));
+    assert.ok(needed <= width, `${page.url()} needs ${needed} px of ${width}`);
+    const clipped = await page.locator(".table:has(.list)").evaluateAll((nodes) => nodes.some((node) => node.scrollWidth > node.clientWidth));
+    assert.ok(!clipped, `a list on ${page.url()} scrolls sideways at ${width} px`);
+    if (!colorScheme) continue;
+    await page.emulateMedia({ colorScheme });
+    await checkAccessibility(page);
+  }
+}
+
 /** @param {{demo?: boolean, env?: Record<string, string>}} [options] */
 export async function startSite({ demo = false, env } = {}) {
   const executablePath = findChromium();
@@ -52,6 +70,7 @@ export async function startSite({ demo = false, env } = {}) {
     url: server.url,
     links: server.links,
     checkAccessibility,
+    checkPage,
     startServer: () => server.start(),
     stopServer: () => server.stop(),
     /** Signed out. */

@@ -9,7 +9,7 @@ pub fn heat_map(title: &str, format: Format, columns: &[String], rows: &[Series]
     let (mut canvas, figures) = (Canvas::default(), Column::new("", format));
     let values = || all_values(rows).filter(|value| value.is_finite());
     let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
-    let labels: Vec<_> = rows.iter().map(|row| wrapped(&row.name, 13)).collect();
+    let labels: Vec<_> = rows.iter().map(|row| wrapped(&row.name, 16)).collect();
     let margin = widest(labels.iter().flatten()) + 8.0;
     let least = margin + 46.0 * columns.len() as f64;
     let width = if least > NARROW { least.max(WIDE) } else { NARROW };

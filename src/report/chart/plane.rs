@@ -111,7 +111,7 @@ impl Space {
     /// How far from a point the middle of its label goes, if there is room beside it.
     fn claim(&mut self, [x, y]: [f64; 2], width: f64) -> Option<[f64; 2]> {
         let (half, [left, top, right, bottom]) = (width / 2.0, self.bounds);
-        let (beside, corner) = (half + 6.0, half + 1.0);
+        let (beside, corner) = (half + 9.0, half + 2.0);
         let area = |[dx, dy]: [f64; 2]| [x + dx - half, y + dy - 6.0, x + dx + half, y + dy + 6.0];
         let sides = [[beside, 0.0], [-beside, 0.0], [0.0, -12.0], [0.0, 12.0]];
         let corners = [[corner, -11.0], [corner, 11.0], [-corner, -11.0], [-corner, 11.0]];
