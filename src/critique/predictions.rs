@@ -13,6 +13,8 @@ use crate::text::records::{Input, Object, take_text};
 use crate::text::tables::{self, Rows};
 use crate::text::{counted, excerpt};
 
+const MOST_ROWS: usize = 4_000_000;
+
 /// The reviews that rows can name: by folded title, then by folded name, with their id and size.
 pub struct Catalogue(HashMap<String, BTreeMap<String, (Uuid, String, usize)>>);
 
@@ -57,6 +59,9 @@ impl Catalogue {
                 continue;
             }
             match self.read_row(record.object) {
+                Ok(_) if rows.len() == MOST_ROWS => {
+                    return Err(Error::TooLarge(format!("a file has at most {}.", counted(MOST_ROWS, "row"))).at(name));
+                }
                 Ok(row) => rows.push(row),
                 Err(fault) => {
                     first_fault.get_or_insert_with(|| fault.at(records.place(record.line)));
