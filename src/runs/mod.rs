@@ -33,6 +33,7 @@ pub const LONG_TASK: &str = "long_run";
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
+#[schema(as = RunKind)]
 pub enum Kind {
     Upload,
     Critique,

@@ -171,3 +171,23 @@ async fn processes_that_start_together_migrate_once() {
         assert!(server.stop(Signal::SIGTERM).await);
     }
 }
+
+/// The OpenAPI document would describe one of the two with the other's schema.
+#[test]
+fn no_two_schemas_share_a_name() {
+    let declared =
+        regex::Regex::new(r"ToSchema[^\]\n]*\]((?:\s*(?:#\[|///).*)*)\s*(?:pub\S* )?(?:struct|enum) (\w+)").unwrap();
+    let (mut paths, mut names) = (vec![std::path::PathBuf::from("src")], std::collections::HashSet::new());
+    while let Some(path) = paths.pop() {
+        paths.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
+        for found in declared.captures_iter(&std::fs::read_to_string(&path).unwrap_or_default()) {
+            let name = found[1]
+                .split("schema(as = ")
+                .nth(1)
+                .and_then(|rest| rest.split([')', ',']).next())
+                .unwrap_or(&found[2]);
+            assert!(names.insert(name.to_owned()), "{name} in {path:?} needs #[schema(as = AnotherName)]");
+        }
+    }
+    assert!(names.contains("RunKind"));
+}

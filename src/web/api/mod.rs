@@ -99,6 +99,10 @@ fn document() -> Value {
             for response in operation["responses"].as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
                 response["description"] = "Done.".into();
             }
+            let parameters = operation.get("parameters").and_then(Value::as_array);
+            if parameters.is_some_and(|all| all.iter().any(|parameter| parameter["name"] == "format")) {
+                operation["responses"]["200"]["content"]["application/octet-stream"] = json!({});
+            }
             operation["responses"]["default"] = refusal.clone();
         }
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
