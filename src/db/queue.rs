@@ -10,6 +10,8 @@ use crate::error::Result;
 pub const SCHEMA: &str = "graphile_worker";
 /// After these, a job records that its work has failed.
 pub const MOST_ATTEMPTS: i32 = 5;
+/// After these, it does so without trying.
+pub const MOST_CRASHES: i32 = 15;
 /// Recording that can fail too, as on a full disk, so the queue itself goes on for days.
 const MOST_DELIVERIES: i32 = 25;
 

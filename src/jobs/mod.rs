@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use graphile_worker::{FailureReason, JobRecovery, JobRecoveryContext, JobRecoveryResult};
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
@@ -69,6 +70,7 @@ async fn run_worker(db: &PgPool, tools: Tools, long: bool, stop: CancellationTok
         .sweep_interval(Duration::from_secs(10))
         .sweep_threshold(Duration::from_secs(30))
         .recovery_delay(Duration::ZERO)
+        .on(JobRecovery, count_crash)
         .listen_os_shutdown_signals(false)
         .shutdown_signal(stop.cancelled_owned())
         .shutdown_grace_period(Duration::from_secs(2))
@@ -78,6 +80,16 @@ async fn run_worker(db: &PgPool, tools: Tools, long: bool, stop: CancellationTok
         options = options.define_job::<SendMail>();
     }
     Ok(options.add_extension(tools).init().await?.run().await?)
+}
+
+/// By itself the queue forgives a crash, so a job that takes all memory would kill one worker after another for ever.
+async fn count_crash(lost: JobRecoveryContext) -> JobRecoveryResult {
+    match lost.reason {
+        FailureReason::WorkerCrashed => {
+            JobRecoveryResult::Reschedule { run_at: *lost.job.run_at(), attempts: Some(*lost.job.attempts()) }
+        }
+        _ => JobRecoveryResult::Default,
+    }
 }
 
 async fn remind_hourly(db: &PgPool, config: &Config) -> anyhow::Result<()> {
@@ -95,10 +107,14 @@ async fn settle<F: Future<Output = Result<()>>>(
     work: impl Fn() -> F,
     give_up: impl AsyncFnOnce(Error) -> Result<()>,
 ) -> Result<()> {
+    let attempts = i32::from(*job.job().attempts());
+    if attempts > queue::MOST_CRASHES {
+        return give_up(Error::conflict("Its worker crashed again and again, perhaps for lack of memory.")).await;
+    }
     let Err(error) = persevere(work).await else { return Ok(()) };
     if error.is_internal() {
         tracing::error!("A job failed: {error}");
-        if i32::from(*job.job().attempts()) < queue::MOST_ATTEMPTS {
+        if attempts < queue::MOST_ATTEMPTS {
             return Err(error);
         }
     }

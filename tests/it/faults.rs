@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use reqwest::{Method, RequestBuilder};
 use secondread::db::Database;
-use secondread::db::queue::MOST_ATTEMPTS;
+use secondread::db::queue::{MOST_ATTEMPTS, MOST_CRASHES};
 use secondread::llm::Kind;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -360,6 +360,20 @@ async fn a_full_disk_is_named_and_work_that_could_not_even_be_marked_as_failed_g
     let papers = [paper("Two")];
     tokio::join!(project.import(&papers, false), make_room);
     assert_eq!((site.count("papers").await, &save().await.ok()["saved"][0]["version"]), (2, &json!(1)));
+}
+
+#[tokio::test]
+async fn a_job_that_keeps_killing_its_worker_is_given_up() {
+    let mut site = Site::start().await;
+    let project = site.project("p").await.at("imports");
+    for (crashes, status) in [(MOST_CRASHES - 1, "preview"), (MOST_CRASHES, "failed")] {
+        site.stop_worker().await;
+        let job = site.site_admin.upload(&project, &[("a.csv", b"title,review\nOne,Good.")], &[]).await.ok();
+        let crashed = format!("locked_by = 'gone', locked_at = now() - interval '1 minute', attempts = {crashes}");
+        site.sql(&format!("update graphile_worker._private_jobs set {crashed}")).await.unwrap();
+        site.start_worker();
+        assert_eq!(site.site_admin.finished(&format!("{project}/{}", id(&job))).await["status"], status);
+    }
 }
 
 /// Skips the pause before a job's next try.
