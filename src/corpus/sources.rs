@@ -120,6 +120,9 @@ impl Reader<'_> {
             let advice = "this is a JSON Lines export, which has no paper texts. Import a reviewcritique, csv or xlsx export, or an archive's data/reviewcritique.jsonl.";
             return Err(Error::invalid(advice).at(place(first.line)));
         }
+        if reply || !nested {
+            rows.keep_all();
+        }
         let records = std::iter::once(Ok(first)).chain(&mut rows);
         if reply {
             self.replies.extend(records.map(|record| Ok(record?.object)).collect::<Result<Vec<_>>>()?);

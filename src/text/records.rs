@@ -14,6 +14,8 @@ use crate::error::{Error, Result};
 pub(super) const GZIP: [u8; 2] = [0x1f, 0x8b];
 pub(super) const MOST_RECORD_BYTES: usize = 16 << 20;
 const MOST_DEPTH: usize = 32;
+/// Parsed, a value of one digit takes fifty times the room.
+const MOST_VALUES: usize = 1_000_000;
 /// Between records, these start a line to skip: a comment, or the code fence of a chat.
 const REMARKS: &[u8] = b"/`";
 
@@ -211,6 +213,9 @@ fn too_deep() -> Error {
 
 /// One JSON value that starts on `line`. Adds the NUL characters that it replaces to `nuls`.
 pub fn parse(bytes: &[u8], line: usize, nuls: &mut usize) -> Result<Value> {
+    if bytes.len() > MOST_VALUES && bytes.iter().filter(|byte| b",[".contains(byte)).count() > MOST_VALUES {
+        return Err(Error::TooLarge("a JSON record has at most a million values.".into()));
+    }
     standard(&JsonValue::parse(bytes, true).map_err(|error| not_json(&error, bytes, line))?, 0, nuls)
 }
 

@@ -9,9 +9,11 @@ mod header;
 mod tests;
 mod workbook;
 
+use serde_json::Value;
+
 use self::header::{Header, Known};
 use super::archives;
-use super::records::{self, Input, Record, Records};
+use super::records::{self, Input, Object, Record, Records};
 use super::sheets::XLSX_ROWS;
 use crate::error::{Error, Result};
 
@@ -20,6 +22,8 @@ pub const MOST_COLUMNS: usize = 1000;
 const HEAD_BYTES: u64 = 1 << 20;
 /// Every record repeats the names of the columns, so records may take this many times the limit of their file.
 const MOST_GROWTH: u64 = 4;
+/// What a cell takes in memory besides its name and its text.
+const HELD_CELL_BYTES: usize = 180;
 
 /// A row as the file has it: the cells that are not empty, each with its column.
 #[derive(Default)]
@@ -36,6 +40,9 @@ pub struct Rows {
     places: Places,
     records: Box<dyn Iterator<Item = Result<Record>> + Send>,
     json: bool,
+    /// How many more bytes the records may take, and what a cell counts for besides its text.
+    room: u64,
+    cell_bytes: usize,
     warnings: Vec<String>,
 }
 
@@ -57,7 +64,11 @@ impl Rows {
         let mut input = Input { name: places.file.clone(), content: Box::new(input.text()?), most_bytes };
         let head = input.peek(HEAD_BYTES)?;
         if records::is_json(&head) {
-            return Ok(Self { places, records: Box::new(Records::new(input)?), json: true, warnings: Vec::new() });
+            return Ok(Self {
+                records: Box::new(Records::new(input)?),
+                json: true,
+                ..Self::of(Vec::new(), places, most_bytes)
+            });
         }
         let table = delimited::read(input, &head, known, &places)?;
         Ok(Self::of(vec![table], places, most_bytes))
@@ -75,15 +86,26 @@ impl Rows {
                 row.and_then(record).transpose()
             })
         });
-        let (at, mut left) = (places.clone(), most_bytes.saturating_mul(MOST_GROWTH));
-        let records = records.map(move |record| {
-            let record = record?;
-            let sizes = record.object.iter().map(|(name, cell)| 8 + name.len() + cell.as_str().map_or(0, str::len));
-            let too_large = || Error::TooLarge("the table has too many cells.".into()).at(at.place(record.line));
-            left = left.checked_sub(sizes.sum::<usize>() as u64).ok_or_else(too_large)?;
-            Ok(record)
-        });
-        Self { places, records: Box::new(records), json: false, warnings: Vec::new() }
+        let room = most_bytes.saturating_mul(MOST_GROWTH);
+        Self { places, records: Box::new(records), json: false, room, cell_bytes: 8, warnings: Vec::new() }
+    }
+
+    /// Says that the caller keeps all the records, whose memory may then be twice the limit of their file.
+    pub fn keep_all(&mut self) {
+        (self.room, self.cell_bytes) = (self.room / MOST_GROWTH * 2, HELD_CELL_BYTES);
+    }
+
+    fn size(&self, value: &Value) -> usize {
+        self.cell_bytes
+            + match value {
+                Value::Object(object) => self.size_of_members(object),
+                Value::Array(items) => items.iter().map(|item| self.size(item)).sum(),
+                other => other.as_str().map_or(0, str::len),
+            }
+    }
+
+    fn size_of_members(&self, object: &Object) -> usize {
+        object.iter().map(|(name, value)| name.len() + self.size(value)).sum()
     }
 
     /// Names a line of this file in a message.
@@ -112,7 +134,12 @@ impl Iterator for Rows {
 
     /// Ends after the first error.
     fn next(&mut self) -> Option<Self::Item> {
-        let record = self.records.next()?;
+        let record = self.records.next()?.and_then(|record| {
+            let left = self.room.checked_sub(self.size_of_members(&record.object) as u64);
+            let advice = "the table has too many cells. Split it, or import it from the command line.";
+            self.room = left.ok_or_else(|| Error::TooLarge(advice.into()).at(self.place(record.line)))?;
+            Ok(record)
+        });
         if record.is_err() {
             self.records = Box::new(std::iter::empty());
         }

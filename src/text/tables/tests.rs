@@ -125,6 +125,17 @@ fn numbers_are_read_unless_ambiguous() {
     assert_eq!(["3.0", "3.5", "-1"].map(whole_number), [Some(3), None, None]);
 }
 
+#[test]
+fn cells_count_for_their_memory_when_all_are_kept() {
+    for table in [format!("a,b{}", "\n1,2".repeat(1000)), "{\"a\": [1, 2]}\n".repeat(1000)] {
+        let rows = || Rows::new(Input { most_bytes: 20_000, ..Input::upload("f", table.clone()) }, &|_| true).unwrap();
+        assert_eq!(rows().flatten().count(), 1000);
+        let mut kept = rows();
+        kept.keep_all();
+        assert!(kept.last().unwrap().unwrap_err().to_string().contains("too many cells"));
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
