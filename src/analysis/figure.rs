@@ -1,55 +1,15 @@
-//! A table with its chart, and the links from its numbers to their sentences.
+//! What the analyses' figures share, and the links from their numbers to the sentences.
 
-use serde::Serialize;
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{Choice, Decision};
 use crate::accounts::{Access, Role};
 use crate::corpus::origins;
-use crate::report::{Cell, Column, Row, Table, chart::Dot};
-
-#[derive(Serialize, ToSchema)]
-#[schema(as = AnalysisFigure)]
-pub struct Figure {
-    /// Names it in a download's address.
-    pub name: String,
-    pub table: Table,
-    /// How it was computed, and how to read it.
-    pub note: String,
-    #[serde(skip)]
-    pub chart: String,
-    /// The values of `Choice::part` that change it, with their titles.
-    #[serde(skip)]
-    pub parts: Vec<(&'static str, &'static str)>,
-}
-
-impl Figure {
-    /// `chart` is given the table, since both show the same numbers.
-    pub(super) fn new(
-        name: impl Into<String>,
-        title: String,
-        (columns, rows): (Vec<Column>, Vec<Row>),
-        note: String,
-        chart: impl FnOnce(&Table) -> String,
-    ) -> Self {
-        let table = Table { title, columns, rows };
-        Self { name: name.into(), chart: chart(&table), table, note, parts: Vec::new() }
-    }
-}
+pub use crate::report::{Figure, dot, row_name};
 
 /// A title that says which papers it is about, as a download has no tabs to say so.
 pub fn titled(title: &str, decision: Decision) -> String {
     if decision == Decision::All { title.into() } else { format!("{title}, {} papers", decision.name()) }
-}
-
-pub fn dot(cell: &Cell) -> Dot {
-    Dot { value: cell.value, interval: cell.interval }
-}
-
-/// The text that a row begins with.
-pub fn row_name(row: &Row) -> String {
-    row.cells[0].text.clone().unwrap_or_default()
 }
 
 /// The origins present, humans first, and then all models together if there are several.

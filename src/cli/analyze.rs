@@ -4,13 +4,12 @@ use sqlx::PgPool;
 
 use super::data::ProjectName;
 use super::models::carry_out;
-use super::output::{Output, table};
+use super::output::{Output, figure};
 use crate::analysis::stored::{self, NewAnalysis};
-use crate::analysis::{self, Choice, Decision, Figure, Report, Topic};
+use crate::analysis::{self, Choice, Decision, Report, Topic};
 use crate::config::Config;
 use crate::db::column;
 use crate::error::Result;
-use crate::report::{Cell, Column, Row};
 
 #[derive(clap::Subcommand)]
 pub enum Analyze {
@@ -110,18 +109,7 @@ impl Analyze {
             choice.run = Some(run.id);
         }
         out.print(&analysis::view(db, &access, &choice).await?, |Report { topic, figures, .. }| {
-            if figures.is_empty() { topic.lack().into() } else { column(figures, as_text).join("\n\n\n") }
+            if figures.is_empty() { topic.lack().into() } else { column(figures, figure).join("\n\n\n") }
         })
     }
-}
-
-fn as_text(Figure { table: own, note, .. }: &Figure) -> String {
-    let header = column(&own.columns, |one| format!("{}\n{}", one.group, one.name).trim().to_owned());
-    let cell = |(column, cell): (&Column, &Cell)| {
-        let range = cell.interval.map(|[low, high]| format!(" [{}, {}]", column.number(&low), column.number(&high)));
-        let note = cell.note.as_ref().map(|note| format!(" ({note})"));
-        column.shown(cell) + &range.unwrap_or_default() + &note.unwrap_or_default()
-    };
-    let rows = own.rows.iter().map(|row: &Row| own.columns.iter().zip(&row.cells).map(cell).collect());
-    format!("{}\n\n{}\n\n{note}", own.title, table(&column(&header, String::as_str), 1, rows))
 }

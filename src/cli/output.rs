@@ -7,7 +7,9 @@ use anyhow::Context;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
+use crate::db::column;
 use crate::error::{Error, Result};
+use crate::report::{Cell, Column, Figure, Row};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -38,6 +40,17 @@ pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<
         });
     }
     table.trim_fmt()
+}
+
+pub fn figure(Figure { table: own, note, .. }: &Figure) -> String {
+    let header = column(&own.columns, |one| format!("{}\n{}", one.group, one.name).trim().to_owned());
+    let cell = |(column, cell): (&Column, &Cell)| {
+        let range = cell.interval.map(|[low, high]| format!(" [{}, {}]", column.number(&low), column.number(&high)));
+        let note = cell.note.as_ref().map(|note| format!(" ({note})"));
+        column.shown(cell) + &range.unwrap_or_default() + &note.unwrap_or_default()
+    };
+    let rows = own.rows.iter().map(|row: &Row| own.columns.iter().zip(&row.cells).map(cell).collect());
+    format!("{}\n\n{}\n\n{note}", own.title, table(&column(&header, String::as_str), 1, rows))
 }
 
 pub fn fraction(value: impl Into<Option<f64>>) -> String {

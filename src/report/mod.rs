@@ -1,8 +1,10 @@
 //! Tables and charts of results, made once and shown as a page, JSON, CSV, LaTeX or SVG.
 
 pub mod chart;
+mod figure;
 mod table;
 
+pub use figure::{Figure, dot, row_name};
 pub use table::{Cell, Column, Format, Row, Table};
 
 /// A path with a query whose values stay text.
