@@ -88,7 +88,9 @@ pub async fn read(db: &PgPool, access: &Access, run: Uuid, call: i64) -> Result<
 
 async fn open(db: &PgPool, access: &Access, run: Uuid) -> Result<Run> {
     let run = super::get(db, access, run).await?;
-    if run.withheld {
+    // Its replies show which model wrote a reference that the caller may be judging.
+    let judging = run.kind == Kind::LiteratureTasks && !blindness::withheld(db, access).await?.is_empty();
+    if run.withheld || judging {
         return Err(blindness::refusal());
     }
     if access.project.kind == ProjectKind::Literature && !blindness::withheld(db, access).await?.is_empty() {
