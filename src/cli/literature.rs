@@ -5,26 +5,42 @@ use std::path::{Path, PathBuf};
 
 use sqlx::PgPool;
 
+use super::critique::announce;
 use super::data::ProjectName;
-use super::output::{Output, printable};
+use super::models::{ModelArgs, ModelOptions, carry_out, require_no_failed_call};
+use super::output::{Output, figure, printable, table};
 use crate::accounts::access::ProjectKind;
 use crate::config::Config;
 use crate::corpus::projects::{self, NewProject};
 use crate::corpus::terms::Terms;
+use crate::db::column;
+use crate::encoders::{DEFAULT_EMBEDDER, DEFAULT_NLI};
 use crate::error::{Error, Result};
 use crate::literature::import::{self, Contents};
+use crate::literature::scoring::{self, NewScores, Part, Scored, ScoringModel};
+use crate::literature::tasks::{self, Done, NewTasks};
+use crate::literature::views::{self, Averaging};
+use crate::literature::{Task, results};
+use crate::scholar::Index;
+use crate::text::counted;
 use crate::text::records::Input;
 
 #[derive(clap::Subcommand)]
 pub enum Literature {
     /// Import articles, models' outputs and disciplines. It creates the project.
     Import(Import),
+    /// Have a model do the three tasks.
+    Run(Run),
+    /// Give outputs the scores that they lack, and print the leaderboards.
+    Score(Score),
 }
 
 impl Literature {
-    pub async fn run(self, db: &PgPool, _: &Config, out: Output) -> Result<()> {
+    pub async fn run(self, db: &PgPool, config: &Config, out: Output) -> Result<()> {
         match self {
             Self::Import(command) => command.run(db, out).await,
+            Self::Run(command) => command.run(db, config, out).await,
+            Self::Score(command) => command.run(db, config, out).await,
         }
     }
 }
@@ -69,4 +85,98 @@ fn read_terms(path: &Path) -> Result<Terms> {
     let mut text = String::new();
     Input::file(path)?.text()?.take(1 << 20).read_to_string(&mut text)?;
     Ok(Terms { text, allows_prompt_examples: false })
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    project: ProjectName,
+    /// references, abstract or review, or 1 to 3, with commas between several. By default all that have their inputs.
+    #[arg(long, value_delimiter = ',')]
+    task: Vec<Task>,
+    /// Only this many articles, always the same ones.
+    #[arg(long, value_name = "ARTICLES")]
+    limit: Option<usize>,
+    /// On the leaderboards. By default the model's name.
+    #[arg(long)]
+    name: Option<String>,
+    /// Say where the articles would go and what it would cost, and stop.
+    #[arg(long)]
+    estimate: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+impl Run {
+    async fn run(self, db: &PgPool, config: &Config, out: Output) -> Result<()> {
+        let (access, model) = (self.project.open(db).await?, self.model.choice(db).await?);
+        let new =
+            NewTasks { model, name: self.name, tasks: self.task, limit: self.limit, estimate_only: self.estimate };
+        let Some(run) = announce(tasks::start(db, &access, new).await?, out)? else { return Ok(()) };
+        let run = carry_out(db, config, &access, &run).await?;
+        let done: Vec<Done> = serde_json::from_value(run.score.clone().unwrap_or_default()["tasks"].take())?;
+        let rows = column(&done, |done| {
+            let counts = [done.articles as i64, done.answered, done.unanswered, done.failed];
+            [done.task.title().into()].into_iter().chain(counts.map(|count| count.to_string())).collect()
+        });
+        out.print(&run.score, |_| table(&["", "Articles", "Answered", "Unanswered", "Failed"], 1, rows))?;
+        require_no_failed_call(&run)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Score {
+    #[command(flatten)]
+    project: ProjectName,
+    /// Where references are looked up. Give it again for several. By default the local index, if it has records.
+    #[arg(long, value_enum, value_delimiter = ',')]
+    index: Option<Vec<Index>>,
+    /// Add cosine similarity by a local model.
+    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = DEFAULT_EMBEDDER)]
+    encoder: Option<String>,
+    /// Add entailment and key-point recall by a local model.
+    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = DEFAULT_NLI)]
+    nli: Option<String>,
+    /// The provider of a model that helps to score: openai, anthropic, gemini, local, or one of the site's.
+    #[arg(long, value_name = "KIND", requires = "model")]
+    provider: Option<String>,
+    #[arg(long, value_name = "NAME", requires = "provider")]
+    model: Option<String>,
+    /// What that model does. By default it is the judge.
+    #[arg(long, value_enum, requires = "model")]
+    part: Option<Part>,
+    /// What the printed means are of. By default journals for task 2, and articles for the others.
+    #[arg(long, value_enum)]
+    average: Option<Averaging>,
+    /// Say what would be sent where and what it would cost, and stop.
+    #[arg(long)]
+    estimate: bool,
+    #[command(flatten)]
+    options: ModelOptions,
+}
+
+impl Score {
+    async fn run(self, db: &PgPool, config: &Config, out: Output) -> Result<()> {
+        let (access, part) = (self.project.open(db).await?, self.part.unwrap_or_default());
+        let using = match self.provider.zip(self.model) {
+            Some((provider, model)) => {
+                Some(ScoringModel { model: self.options.choice(db, &provider, model).await?, part })
+            }
+            None => None,
+        };
+        let new = NewScores { indexes: self.index, encoder: self.encoder, nli: self.nli, estimate_only: self.estimate };
+        let Some(run) = announce(scoring::start(db, &access, new, using).await?, out)? else { return Ok(()) };
+        let run = carry_out(db, config, &access, &run).await?;
+        let scored: Scored = serde_json::from_value(run.score.clone().unwrap_or_default())?;
+        let results = results::read(db, &access).await?;
+        out.print(&results.by_model(), |_| {
+            column(&views::leaderboards(&results, self.average), figure).join("\n\n\n")
+        })?;
+        scored.left_out.iter().for_each(|gap| eprintln!("not scored: {}", printable(gap)));
+        if scored.unchecked > 0 {
+            let references = counted(scored.unchecked, "reference");
+            return Err(Error::conflict(format!("Could not check {references}. The same command tries again.")));
+        }
+        require_no_failed_call(&run)
+    }
 }

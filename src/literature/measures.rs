@@ -39,6 +39,7 @@ pub enum Metric {
 }
 
 impl Metric {
+    pub const ACCURACIES: [Self; 4] = [Self::TitleFound, Self::Real, Self::RealFirstAuthor, Self::Verified];
     /// In the order of `scholar::Fields::named`.
     pub const FIELDS: [Self; 7] = [
         Self::FieldTitle,
@@ -104,6 +105,11 @@ impl Measure {
         let task = if self.task == Task::Abstract { "" } else { self.task.name() };
         let parts = [task.into(), self.metric.name(), self.scorer.to_lowercase().replace(' ', "_")];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_")
+    }
+
+    pub fn full_title(&self) -> String {
+        let field = if Metric::FIELDS.contains(&self.metric) { "field " } else { "" };
+        format!("Task {}: {field}{}", self.task as u8 + 1, self.title())
     }
 
     /// Without the task.

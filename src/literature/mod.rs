@@ -1,25 +1,32 @@
 //! The literature-review benchmark: models cite, summarise and review the topics of human review articles.
 //!
 //! `import` and `tasks` make outputs, `scoring` gives each output its scores, and `results` sums those up.
+//! `views` makes tables of the results, and `reading` shows one article.
 
 pub mod articles;
+mod gaps;
 pub mod import;
 pub mod measures;
 pub mod outputs;
+pub mod overview;
+pub mod reading;
 mod replies;
+pub mod results;
+pub mod scoring;
+pub mod tasks;
+mod templates;
 pub mod validation;
+pub mod views;
 
 use serde::{Deserialize, Serialize};
 use sqlx::PgExecutor;
 use utoipa::ToSchema;
 
+pub use self::templates::PROMPTS;
 use crate::accounts::access::ProjectKind;
 use crate::accounts::{Access, Role};
 use crate::error::{Error, Result};
-use crate::runs::Job;
-use crate::runs::prompts::Purpose;
-
-pub const PROMPTS: &[Purpose] = &[];
+use crate::runs::{Job, Kind};
 
 /// A model is asked for this many references. That many are scored, and shares are of that many.
 pub const REFERENCES: usize = 10;
@@ -84,6 +91,6 @@ async fn outdate_results(db: impl PgExecutor<'_>, project: i64) -> Result<()> {
     Ok(())
 }
 
-pub async fn execute(_: Job) -> Result<()> {
-    Err(Error::invalid("The literature benchmark cannot be run yet."))
+pub async fn execute(job: Job) -> Result<()> {
+    if job.kind == Kind::LiteratureTasks { tasks::execute(job).await } else { scoring::execute(job).await }
 }

@@ -43,7 +43,7 @@ pub struct Imported {
     /// Journals that got a discipline, or another one.
     pub journals: u64,
     pub warnings: Vec<String>,
-    /// The counts, in words.
+    /// The counts in words and, after an upload, the warnings.
     pub told: String,
 }
 
@@ -55,8 +55,9 @@ pub async fn upload(db: &PgPool, access: &Access, files: Vec<Input>, terms: Opti
     }
     let contents = tokio::task::spawn_blocking(move || Contents::read(files, None)).await??;
     let mut tx = db.begin().await?;
-    let imported = store(&mut tx, access, contents, terms).await?;
+    let mut imported = store(&mut tx, access, contents, terms).await?;
     tx.commit().await?;
+    imported.warnings.iter().for_each(|warning| imported.told += &format!("\nWarning: {warning}"));
     Ok(imported)
 }
 
