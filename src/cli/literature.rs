@@ -1,18 +1,17 @@
 //! The literature-review benchmark.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sqlx::PgPool;
 
 use super::critique::announce;
 use super::data::ProjectName;
+use super::import::read_terms;
 use super::models::{ModelArgs, ModelOptions, carry_out, require_no_failed_call};
 use super::output::{Output, figure, printable, table};
 use crate::accounts::access::ProjectKind;
 use crate::config::Config;
 use crate::corpus::projects::{self, NewProject};
-use crate::corpus::terms::Terms;
 use crate::db::column;
 use crate::encoders::{DEFAULT_EMBEDDER, DEFAULT_NLI};
 use crate::error::{Error, Result};
@@ -79,12 +78,6 @@ impl Import {
         imported.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
         out.print(&imported, |imported| imported.told.clone())
     }
-}
-
-fn read_terms(path: &Path) -> Result<Terms> {
-    let mut text = String::new();
-    Input::file(path)?.text()?.take(1 << 20).read_to_string(&mut text)?;
-    Ok(Terms { text, allows_prompt_examples: false })
 }
 
 #[derive(clap::Args)]

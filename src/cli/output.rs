@@ -49,8 +49,9 @@ pub fn figure(Figure { table: own, note, .. }: &Figure) -> String {
         let note = cell.note.as_ref().map(|note| format!(" ({note})"));
         column.shown(cell) + &range.unwrap_or_default() + &note.unwrap_or_default()
     };
+    let labels = own.columns.iter().position(Column::is_text).map_or(0, |at| at + 1);
     let rows = own.rows.iter().map(|row: &Row| own.columns.iter().zip(&row.cells).map(cell).collect());
-    format!("{}\n\n{}\n\n{note}", own.title, table(&column(&header, String::as_str), 1, rows))
+    format!("{}\n\n{}\n\n{note}", own.title, table(&column(&header, String::as_str), labels, rows))
 }
 
 pub fn fraction(value: impl Into<Option<f64>>) -> String {

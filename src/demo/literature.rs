@@ -37,6 +37,7 @@ const ASPECTS: [&str; 12] = [
     "Open questions",
 ];
 const AUTHORS: [&str; 5] = ["Example, A.", "Placeholder, B.", "Specimen, C.", "Standin, D.", "Madeup, E."];
+const WORK_ID: &str = "secondread-demo:";
 const BOAST: &str = "These findings will transform medicine within a decade.";
 
 #[derive(Deserialize)]
@@ -53,7 +54,7 @@ impl Topic {
     fn work(&self, number: usize, at: usize) -> Value {
         let page = 1000 * number + 40 * at + 11;
         json!({
-            "id": format!("invented-{number}-{at}"),
+            "id": format!("{WORK_ID}{number}-{at}"),
             "title": format!("{} of {}", ASPECTS[at], self.subject),
             "authors": [AUTHORS[(number + at) % 5], AUTHORS[(number + at + 2) % 5]],
             "journal": self.journal.replace("Reviews of", "Journal of"),
@@ -143,5 +144,19 @@ pub async fn build(db: &PgPool, config: &Config, people: &[Access]) -> Result<()
 
     let scoring = scoring::start(db, &operator, NewScores::default(), None).await?;
     crate::jobs::perform_here(db, config, scoring.run.expect("it was no estimate").id).await?;
+    // The index serves the whole site, so the invented works leave it. Under a name of their own, the verdicts
+    // outlast a later scoring.
+    sqlx::query!(
+        "with own as (select id from article_outputs where project_id = $1),
+              works as (delete from indexed_works where starts_with(id, $2)),
+              checks as (update reference_checks set indexes = 'demo index'
+                         where reference_id in (select id from output_references where output_id in (table own))),
+              scores as (update output_scores set scorer = 'demo index' where scorer = 'local index' and output_id in (table own))
+         select from outdate_literature_results($1)",
+        project,
+        WORK_ID
+    )
+    .execute(db)
+    .await?;
     validation::draw(db, &operator, &NewSample { size: Some(10), indexes: None }).await.map(drop)
 }

@@ -27,6 +27,7 @@ use crate::accounts::access::ProjectKind;
 use crate::accounts::{Access, Role};
 use crate::error::{Error, Result};
 use crate::runs::{Job, Kind};
+use crate::text::{keys, tables};
 
 /// A model is asked for this many references. That many are scored, and shares are of that many.
 pub const REFERENCES: usize = 10;
@@ -65,7 +66,7 @@ impl std::str::FromStr for Task {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let folded = crate::text::keys::folded(text.trim().trim_end_matches(".0"));
+        let folded = tables::whole_number(text).map_or_else(|| keys::folded(text), |number| number.to_string());
         match folded.trim_start_matches("task").trim_end_matches('s') {
             "1" | "reference" | "1reference" => Ok(Self::References),
             "2" | "abstract" | "2abstract" => Ok(Self::Abstract),

@@ -13,6 +13,8 @@ const ABSTRACT: &[&str] = &["abstract"];
 const REVIEW: &[&str] = &["literaturereview", "review", "literaturesurvey"];
 /// A model that repeats itself can write any number.
 const MOST_REFERENCES: usize = 100;
+/// Small models ignore the form that they are asked for. Shorter prose is more likely an excuse than an answer.
+const FEWEST_PROSE_WORDS: usize = 50;
 
 fn under<'a>(value: &'a Value, names: &[&str]) -> Option<&'a Value> {
     match value {
@@ -35,11 +37,25 @@ pub fn task_of(answer: &Value) -> Option<Task> {
     named.map(|(task, _)| task).or(is_list.then_some(Task::References))
 }
 
+/// Whether it is a text as it stands, with no JSON around it.
+pub fn is_prose(text: &str) -> bool {
+    !text.trim_start().starts_with(['{', '`'])
+        && !text.contains("{\"")
+        && json::find(text).as_ref().and_then(task_of).is_none_or(|task| !task.has_text())
+}
+
 /// What a reply says clearly is kept, even where it counts as unanswered.
 pub fn read(task: Task, reply: &str, ending: Ending) -> Written {
-    let Some(found) = json::read(reply).filter(|_| ending != Ending::Refused) else { return Written::default() };
-    let written = from_json(task, &found.value);
-    Written { answered: written.answered && !found.cut_off, ..written }
+    let said = json::without_thinking(reply);
+    let (written, is_whole) = match json::read(reply) {
+        _ if ending == Ending::Refused => return Written::default(),
+        _ if task.has_text() && is_prose(&said) && said.split_whitespace().count() >= FEWEST_PROSE_WORDS => {
+            (Written::new(task, &said, Vec::new()), ending == Ending::Finished)
+        }
+        Some(found) => (from_json(task, &found.value), !found.cut_off),
+        None => return Written::default(),
+    };
+    Written { answered: written.answered && is_whole, ..written }
 }
 
 pub fn from_json(task: Task, answer: &Value) -> Written {
@@ -140,6 +156,15 @@ mod tests {
         assert_eq!(shape(Task::References, cut), (String::new(), 1, false));
         assert_eq!(shape(Task::Review, r#"{"review": "Tides rise."}"#), ("Tides rise.".into(), 0, false));
         assert!(!read(Task::Abstract, r#"{"abstract": "No."}"#, Ending::Refused).answered);
+    }
+
+    #[test]
+    fn long_prose_is_the_text() {
+        let prose = "Tides rise twice daily [1].".repeat(20);
+        assert_eq!(shape(Task::Abstract, &format!("<think>Hm.</think>{prose}")), (prose.clone(), 0, true));
+        assert_eq!(shape(Task::Review, &prose), (prose.clone(), 0, false));
+        assert!(!read(Task::Abstract, &prose, Ending::CutOff).answered);
+        assert_eq!(shape(Task::Abstract, &format!("Here: {{'abstract': '{prose}'}}")), (prose, 0, true));
     }
 
     #[test]

@@ -30,9 +30,15 @@ test("the demo shows every view, and an article with its verdicts and key points
   await follow(page, "Memory in lantern moss");
   await follow(page, "Hasty script");
   await page.getByRole("heading", { name: "Cited by Hasty script" }).first().waitFor();
-  assert.match(await text(page, "#references .cited"), /Verified in local index.*Wrong details in local index.*Year: 1999 is 2014.*Not found/);
+  assert.match(await text(page, "#references .cited"), /Verified in demo index.*Wrong details in demo index.*Year: 1999 is 2014.*Not found/);
   assert.deepEqual(await page.locator(".points .badge").allTextContents(), ["Covered", "Covered", "Not covered", "Not covered"]);
   await site.checkPage(page);
+
+  await follow(page, "Run and score");
+  assert.ok(await page.getByLabel("Local index (empty)").isDisabled(), "the invented works have left the site's index");
+  await send(page, "Score");
+  await page.getByRole("row").nth(1).getByRole("link", { name: "Added 0 scores" }).click();
+  assert.match(await text(page, ".results tbody"), /^ ?1 Careful script 90\.00/);
 });
 
 test("an admin imports articles and outputs, runs a model and scores both", async (t) => {

@@ -131,7 +131,7 @@ async fn a_model_does_the_three_tasks_and_gets_every_score() {
     near(mean(&project, "abstract", "rouge1").await, 4.0 / 7.0);
     near(mean(&project, "review", "rouge1").await, 2.0 * 5.0 / 15.0);
     // The stand-in's vectors count letters.
-    near(mean(&project, "abstract", "cosine").await, 21.0 / (15.0_f64 * 36.0).sqrt());
+    near(mean(&project, "abstract", "cosine").await, 21.0 / (15.0_f64 * 38.0).sqrt());
     assert_eq!(project.get("outputs").await["gaps"], json!([]));
     assert_eq!(column(&project, "view=years", "Year").await, json!(["2020", "2011"]));
 
@@ -271,7 +271,7 @@ async fn commands_give_both_averages_the_anova_and_local_models_scores() {
         );
     }
     let (rows, disciplines) =
-        (site.file("rows.csv", rows), site.file("map.json", r#"{"Sea": ["A"], "Land": ["B", "C"]}"#));
+        (site.file("rows.csv", rows), site.file("map.json", r#"{"Sea": ["A"], "Land": ["b", "C."]}"#));
     let import = ["literature", "import", &rows, "--disciplines", &disciplines, "--project", "lit", "--json"];
     for added in [[6, 12, 3], [0, 0, 0]] {
         let imported = site.command(&import).await.json();
@@ -300,7 +300,7 @@ async fn commands_give_both_averages_the_anova_and_local_models_scores() {
         good["per_article"].as_object().unwrap().iter().find(|(key, _)| key.starts_with(start)).unwrap().1
     };
     near(starting("cosine_"), 1.0);
-    assert_eq!(starting("entail_/"), starting("entail_reverse_"), "its abstracts are the human ones");
+    assert_eq!(starting("entail_deberta"), starting("entail_reverse_"), "its abstracts are the human ones");
 
     let table = |query: &str| format!("/projects/lit/benchmark/table?{query}");
     let csv = site.site_admin.get(&table("measure=rouge1&format=csv")).await.text();

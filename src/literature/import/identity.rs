@@ -83,15 +83,18 @@ pub fn fill(article: &mut Article, row: Article) -> Vec<&'static str> {
     differences.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()
 }
 
-/// Names that differ only in case are one name, spelled as it first came.
-pub struct Spellings(HashMap<String, String>);
+/// Names that have one key are one name, spelled as it first came.
+pub struct Spellings {
+    key: fn(&str) -> String,
+    known: HashMap<String, String>,
+}
 
 impl Spellings {
-    pub fn new(names: Vec<String>) -> Self {
-        Self(names.into_iter().map(|name| (name.to_lowercase(), name)).collect())
+    pub fn new(names: Vec<String>, key: fn(&str) -> String) -> Self {
+        Self { key, known: names.into_iter().map(|name| (key(&name), name)).collect() }
     }
 
     pub fn settle(&mut self, name: &mut String) {
-        name.clone_from(self.0.entry(name.to_lowercase()).or_insert_with(|| name.clone()));
+        name.clone_from(self.known.entry((self.key)(name)).or_insert_with(|| name.clone()));
     }
 }

@@ -25,6 +25,7 @@ use crate::corpus::projects;
 use crate::corpus::terms::{self, Terms};
 use crate::db::column;
 use crate::error::{Error, Result};
+use crate::text::keys::folded;
 use crate::text::records::Input;
 use crate::text::{counted, grouped};
 
@@ -126,8 +127,9 @@ async fn settle_spellings(tx: &mut PgConnection, project: i64, contents: &mut Co
         project
     );
     let held = held.fetch_one(tx).await?;
-    let [mut journals, mut disciplines, mut models] =
-        [held.journals, held.disciplines, held.models].map(Spellings::new);
+    let [mut journals, mut disciplines] = [held.journals, held.disciplines].map(|names| Spellings::new(names, folded));
+    // Punctuation tells models apart, as in "1.5B" and "15B".
+    let mut models = Spellings::new(held.models, str::to_lowercase);
     for Row { article, outputs, .. } in &mut contents.rows {
         article.journal.iter_mut().for_each(|name| journals.settle(name));
         article.discipline.iter_mut().for_each(|name| disciplines.settle(name));

@@ -199,7 +199,7 @@ impl Raw {
             || Error::invalid("this output does not show its task. Add a \"task\": references, abstract or review.");
         let task = self.task.or(usual).ok_or_else(unknown)?;
         let written = match &self.answer {
-            Value::String(text) if task.has_text() && is_prose(text) => Written::new(task, text, Vec::new()),
+            Value::String(text) if task.has_text() && replies::is_prose(text) => Written::new(task, text, Vec::new()),
             Value::String(text) => replies::read(task, text, Ending::Finished),
             answer => replies::from_json(task, answer),
         };
@@ -209,13 +209,6 @@ impl Raw {
         }
         Ok(Given { model: self.model, task, written, labels: self.labels })
     }
-}
-
-/// Whether someone has already taken the text out of the reply.
-fn is_prose(text: &str) -> bool {
-    !text.trim_start().starts_with(['{', '`'])
-        && !text.contains("{\"")
-        && json::find(text).as_ref().and_then(replies::task_of).is_none_or(|task| !task.has_text())
 }
 
 fn label(said: &str, key: &str) -> Result<bool> {

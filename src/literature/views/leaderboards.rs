@@ -85,9 +85,13 @@ pub fn figure(
     let title = format!("{}, mean of {}", TITLES[view as usize], averaging.name());
     let mut note =
         format!("In per cent, with 95% intervals from resampled {}. {}", averaging.name(), NOTES[view as usize]);
+    if !indexes.is_empty() {
+        note += " A work that the indexes lack does not count, so these figures depend on what they cover.";
+    }
     if let Some(ranking) = ranking {
         note += &format!(
-            " Ranked by: {}. Models share a rank unless a paired test tells them apart. One that lacks scores on some articles has none.",
+            " Ranked by: {}. A rank is one more than the number of models that are better by a paired test. \
+             A model that lacks scores on some articles has none.",
             ranking.measure.title()
         );
     }

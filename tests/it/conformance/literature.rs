@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{assert_within, expected, shared};
 use crate::literature::{article, load_index, works};
-use crate::site::{Site, each, list};
+use crate::site::{Site, each};
 
 async fn import(site: &Site, files: &[&str]) -> Value {
     let paths: Vec<String> =
@@ -32,9 +32,11 @@ async fn the_published_abstracts_give_table_2_and_every_sample_loads() {
     let claude = page.split("<tr").find(|row| row.contains(">claude</td>")).unwrap();
     assert!([">78.90<", ">41.13<", ">8.99<", ">20.00<"].iter().all(|figure| claude.contains(figure)), "{claude}");
 
-    for (file, outputs) in [("task1_sample.jsonl.gz", 1020), ("task3_sample.jsonl.gz", 510)] {
+    // One review is an empty string in the file.
+    for (file, counts) in [("task1_sample.jsonl.gz", [0, 1020, 10430, 0]), ("task3_sample.jsonl.gz", [0, 510, 4858, 1])]
+    {
         let imported = import(&site, &[file]).await;
-        assert_eq!(json!([imported["articles"], imported["outputs"], imported["unanswered"]]), json!([0, outputs, 0]));
+        assert_eq!(json!(["articles", "outputs", "references", "unanswered"].map(|key| &imported[key])), json!(counts));
     }
 }
 
@@ -43,6 +45,7 @@ async fn the_published_abstracts_give_table_2_and_every_sample_loads() {
 async fn a_real_model_does_the_three_tasks_and_real_encoders_score_them() {
     let site = Site::start().await;
     let mut tides = article("Ocean tides");
+    tides["abstract"] = json!("Tides rise twice a day. ".repeat(20));
     tides["key_points"] = json!(["The moon causes tides.", "Cats are fish."]);
     let given = json!({"title": "Ocean tides", "model": "given", "output": {"review": "Tides are caused by the moon.", "references": works()}});
     site.command(&["literature", "import", "--project", "lit", &site.file("rows.jsonl", format!("{tides}\n{given}"))])
@@ -64,7 +67,7 @@ async fn a_real_model_does_the_three_tasks_and_real_encoders_score_them() {
         (each(&run["tasks"], "task"), each(&run["tasks"], "failed")),
         (json!(["references", "abstract", "review"]), json!([0, 0, 0]))
     );
-    assert!(list(&run["tasks"]).iter().any(|task| task["answered"] == 1), "{run}");
+    assert!(site.count("article_outputs where model = 'smol' and text <> ''").await > 0, "{run}");
     assert_eq!(site.count("calls where reply <> '' and output_tokens > 0").await, 3);
 
     let scores =
