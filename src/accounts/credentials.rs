@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{User, secrets};
+use crate::db::column;
 use crate::error::{Error, Result, required};
 
 pub const LOGIN_DAYS: i32 = 30;
@@ -48,16 +49,42 @@ async fn issue(db: impl PgExecutor<'_>, user: &User, kind: &str, name: &str, day
     Ok(Issued { id: id.fetch_one(db).await?, secret })
 }
 
-pub async fn identify(db: impl PgExecutor<'_>, secret: &str) -> Result<Option<Identity>> {
-    let row = sqlx::query!(
-        "select c.id as credential, u.id, u.email, u.name, u.site_admin from credentials c join users u on u.id = c.user_id
-         where c.secret_hash = $1 and u.active and (c.expires_at is null or c.expires_at > now())",
-        secrets::hash(secret)
+/// Who a request says that it is from, before that is checked.
+pub struct Claim {
+    pub secret: Option<String>,
+    /// An open tab says whose work it holds, since someone else may have signed in in another tab.
+    pub account: Option<String>,
+}
+
+impl Claim {
+    pub async fn check(&self, db: impl PgExecutor<'_>) -> Result<Option<Identity>> {
+        if self.secret.is_none() { Ok(None) } else { Ok(identify(db, &[self]).await?.pop().flatten()) }
+    }
+
+    pub async fn require(&self, db: impl PgExecutor<'_>) -> Result<Identity> {
+        self.check(db).await?.ok_or(Error::Unauthorized("Sign in to go on."))
+    }
+}
+
+/// Who each of the claims proves to be from.
+pub async fn identify(db: impl PgExecutor<'_>, claims: &[&Claim]) -> Result<Vec<Option<Identity>>> {
+    // The subquery hides the list's length from the planner, which would otherwise plan anew for every call.
+    let rows = sqlx::query!(
+        r#"select at as "at!", credential, id, email, name, site_admin from unnest((select $1::bytea[])) with ordinality as claim (hash, at), lateral (
+               select c.id as credential, u.id, u.email, u.name, u.site_admin from credentials c join users u on u.id = c.user_id
+               where c.secret_hash = hash and u.active and (c.expires_at is null or c.expires_at > now()) limit 1
+           ) found"#,
+        column(claims, |claim| claim.secret.as_deref().map(secrets::hash)) as _
     );
-    Ok(row.fetch_optional(db).await?.map(|row| Identity {
-        user: User { id: row.id, email: row.email, name: row.name, site_admin: row.site_admin },
-        credential: row.credential,
-    }))
+    let mut identities = column(claims, |_| None);
+    for row in rows.fetch_all(db).await? {
+        let at = row.at as usize - 1;
+        if claims[at].account.as_ref().is_none_or(|id| *id == row.id.to_string()) {
+            let user = User { id: row.id, email: row.email, name: row.name, site_admin: row.site_admin };
+            identities[at] = Some(Identity { user, credential: row.credential });
+        }
+    }
+    Ok(identities)
 }
 
 #[derive(Serialize, ToSchema)]

@@ -6,6 +6,7 @@ use sqlx::{PgConnection, PgPool};
 use utoipa::ToSchema;
 
 use super::{Access, Role, audit, blindness};
+use crate::db::paging::{Listing, Paged};
 use crate::error::{Error, Result};
 
 /// Adds to the roles that a person has.
@@ -42,12 +43,20 @@ pub async fn list(db: &PgPool, access: &Access) -> Result<Vec<Member>> {
         Member,
         r#"select u.id, u.name, u.email, u.active, m.roles as "roles: _", case when $2 then m.pool end as pool,
                   (select max(given_at) from consents c where (c.project_id, c.user_id) = (m.project_id, m.user_id)) as consented_at
-           from memberships m join users u on u.id = m.user_id where m.project_id = $1 order by m.roles = '{}', u.name"#,
+           from memberships m join users u on u.id = m.user_id where m.project_id = $1 order by m.roles = '{}', u.name, u.id"#,
         access.project.id,
         show_pools
     )
     .fetch_all(db)
     .await?)
+}
+
+/// Those whose name or address has the text searched for.
+pub fn page(members: Vec<Member>, listing: &Listing) -> Paged<Member> {
+    let wanted = listing.search().to_lowercase();
+    listing.page_of(
+        members.into_iter().filter(|one| one.name.to_lowercase().contains(&wanted) || one.email.contains(&wanted)),
+    )
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -51,30 +51,6 @@ impl Gold {
         key.as_deref().map_or(UNTYPED, |key| self.names.of(key))
     }
 
-    /// For each review, the section of each segment. A heading has an empty one.
-    async fn sections(&self, db: &PgPool) -> Result<Vec<Vec<String>>> {
-        let (snapshots, ids) = (column(&self.reviews, |one| one.snapshot_id), column(&self.reviews, |one| one.id));
-        sqlx::query!(
-            "insert into snapshot_sections
-             select snapshot_id, review_id, array(select case when heading then '' else section end
-                                                  from json_to_recordset(segments) as (heading bool, section text))
-             from (select * from unnest($1::bigint[], $2::uuid[]) except select snapshot_id, review_id from snapshot_sections)
-                  as missing (snapshot_id, review_id) join snapshot_reviews using (snapshot_id, review_id)
-             order by 1, 2 on conflict do nothing",
-            &snapshots,
-            &ids
-        )
-        .execute(db)
-        .await?;
-        let sections = sqlx::query_scalar!(
-            "select sections from unnest($1::bigint[], $2::uuid[]) with ordinality as wanted (snapshot_id, review_id, at)
-             join snapshot_sections using (snapshot_id, review_id) order by at",
-            &snapshots,
-            &ids
-        );
-        Ok(sections.fetch_all(db).await?)
-    }
-
     /// A first column, and a share and a count for each origin.
     fn columns(&self, first: &str, count: &str) -> Vec<Column> {
         let pair =
@@ -145,11 +121,12 @@ pub async fn error_types(db: &PgPool, access: &Access, choice: &Choice, links: &
 
 pub async fn sections(db: &PgPool, access: &Access, choice: &Choice, links: &Links) -> Result<Vec<Figure>> {
     let gold = Gold::open(db, access, choice).await?;
-    let sections = gold.sections(db).await?;
     let row = |(part, title): (&str, &str)| {
-        let counts = gold.reviews.iter().zip(&sections).map(|(review, sections)| {
-            let deficient = review.summary.deficient.iter().filter(|(at, _)| is_in(part, &sections[*at])).count();
-            (review, deficient as f64, sections.iter().filter(|section| is_in(part, section)).count())
+        let counts = gold.reviews.iter().map(|review| {
+            let own = &review.summary;
+            let deficient = own.deficient.iter().filter(|(at, _)| is_in(part, own.section(*at))).count();
+            let runs = own.sections.iter().filter(|(section, _)| is_in(part, section));
+            (review, deficient as f64, runs.map(|(_, length)| length).sum::<usize>())
         });
         let counts: Vec<_> = counts.filter(|(.., all)| *all > 0).collect();
         let mut cells = vec![Cell::text(title)];
@@ -189,11 +166,10 @@ pub async fn list(
 ) -> Result<(Vec<Found>, usize)> {
     let mut gold = Gold::open(db, access, choice).await?;
     gold.reviews.retain(|review| selection.covers(&review.origin) && !review.summary.deficient.is_empty());
-    let sections = if choice.part.is_some() { gold.sections(db).await? } else { Vec::new() };
     let mut chosen = Vec::new();
-    for (number, review) in gold.reviews.iter().enumerate() {
+    for review in &gold.reviews {
         let faults = review.summary.deficient.iter().filter(|(at, key)| {
-            choice.part.as_deref().is_none_or(|part| is_in(part, &sections[number][*at]))
+            choice.part.as_deref().is_none_or(|part| is_in(part, review.summary.section(*at)))
                 && selection.r#type.as_deref().is_none_or(|name| name == gold.type_name(key))
         });
         chosen.extend(faults.map(|(at, _)| (review, *at)));

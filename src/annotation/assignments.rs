@@ -41,14 +41,19 @@ impl Standing {
     }
 
     /// Takes the person's lock, so that what it finds holds until the transaction ends.
-    pub async fn lock(tx: &mut PgConnection, project: i64, user: i64) -> Result<Self> {
+    pub async fn try_lock(tx: &mut PgConnection, project: i64, user: i64) -> Result<Option<Self>> {
         blindness::lock_person(tx, user).await?;
-        let standing = Self::load(tx, project, Some(user)).await?.pop();
+        Ok(Self::load(tx, project, Some(user)).await?.pop())
+    }
+
+    pub async fn lock(tx: &mut PgConnection, project: i64, user: i64) -> Result<Self> {
+        let standing = Self::try_lock(tx, project, user).await?;
         standing.ok_or_else(|| Error::invalid("This person is not an active annotator in this project."))
     }
 
-    pub fn within_quota(&self) -> bool {
-        self.quota_left.is_none_or(|left| left > 0)
+    /// What the weekly quota allows, if there is one.
+    pub fn papers_left(&self) -> Option<usize> {
+        self.quota_left.map(|left| left.max(0) as usize)
     }
 }
 
@@ -57,7 +62,15 @@ pub struct Assigned {
     pub id: Uuid,
 }
 
-/// The one way into a slot, for claims, admins and auto-assignment.
+pub(super) fn check_due_date(due_on: Option<NaiveDate>) -> Result<()> {
+    // A day's grace, as the admin may be in a time zone that is behind.
+    if due_on.and_then(|day| day.succ_opt()).is_some_and(|next| next < chrono::Utc::now().date_naive()) {
+        return Err(Error::invalid("That due date has passed."));
+    }
+    Ok(())
+}
+
+/// For claims and admins: assigns one bundle, or says why it cannot.
 pub(super) async fn place(
     tx: &mut PgConnection,
     access: &Access,
@@ -65,10 +78,7 @@ pub(super) async fn place(
     bundle: Uuid,
     due_on: Option<NaiveDate>,
 ) -> Result<Assigned> {
-    // A day's grace, as the admin may be in a time zone that is behind.
-    if due_on.and_then(|day| day.succ_opt()).is_some_and(|next| next < chrono::Utc::now().date_naive()) {
-        return Err(Error::invalid("That due date has passed."));
-    }
+    check_due_date(due_on)?;
     let bundle = bundles::lock(tx, access, bundle).await?;
     if sqlx::query_scalar!("select closed from papers where id = $1", bundle.paper_id).fetch_one(&mut *tx).await? {
         return Err(Error::conflict(
@@ -92,26 +102,44 @@ pub(super) async fn place(
     if let Some(obstacle) = obstacle {
         return Err(Error::conflict(format!("{} {obstacle}.", person.name)));
     }
-    let id = sqlx::query_scalar!(
-        "insert into assignments (bundle_id, project_id, paper_id, slots, user_id, slot, due_on)
-         select b.id, b.project_id, b.paper_id, b.slots, $2, slot, coalesce($3, current_date + p.days_to_label)
-         from bundles b join projects p on p.id = b.project_id, generate_series(1, b.slots) slot
-         where b.id = $1 and not b.locked and slot not in (select a.slot from assignments a where a.bundle_id = $1 and a.slot is not null)
-         order by slot limit 1
-         on conflict (user_id, paper_id) do update -- back after a withdrawal, to the labels that they left
-         set state = 'labelling', slot = excluded.slot, due_on = excluded.due_on, assigned_at = now(), submitted_at = null
-         returning id",
-        bundle.id,
+    let id = fill_slots(tx, access, person, &[bundle.id], due_on).await?.pop();
+    Ok(Assigned { id: id.ok_or_else(|| Error::conflict("This bundle has all the annotators that it takes."))? })
+}
+
+/// The one way into a slot. The caller has locked the person and the bundles, and found none of them barred.
+/// Gives the assignments, which lack the bundles that are full.
+pub(super) async fn fill_slots(
+    tx: &mut PgConnection,
+    access: &Access,
+    person: &Standing,
+    bundles: &[Uuid],
+    due_on: Option<NaiveDate>,
+) -> Result<Vec<Uuid>> {
+    let placed = sqlx::query!(
+        "with placed as (
+             insert into assignments (bundle_id, project_id, paper_id, slots, user_id, slot, due_on)
+             select b.id, b.project_id, b.paper_id, b.slots, $2, slot, coalesce($3, current_date + p.days_to_label)
+             from bundles b join projects p on p.id = b.project_id, lateral (
+                 select generate_series(1, b.slots) as slot except select slot from assignments where bundle_id = b.id order by 1 limit 1
+             ) free
+             where b.id = any ($1) and not b.locked
+             on conflict (user_id, paper_id) do update -- back after a withdrawal, to the labels that they left
+             set state = 'labelling', slot = excluded.slot, due_on = excluded.due_on, assigned_at = now(), submitted_at = null
+             returning id, bundle_id, paper_id
+         ), started as (
+             update bundles set state = 'labelling', fixed = true where id = any (array(select bundle_id from placed)) and state = 'open'
+         )
+         select id, paper_id from placed",
+        bundles,
         person.id,
         due_on
     );
-    let id = id
-        .fetch_optional(&mut *tx)
-        .await?
-        .ok_or_else(|| Error::conflict("This bundle has all the annotators that it takes."))?;
-    bundle.refresh(tx).await?;
-    audit::record(tx, access, Some(bundle.paper_id), &format!("Assigned {}", person.name)).await?;
-    Ok(Assigned { id })
+    let placed = placed.fetch_all(&mut *tx).await?;
+    let action = format!("Assigned {}", person.name);
+    for one in &placed {
+        audit::record(&mut *tx, access, Some(one.paper_id), &action).await?;
+    }
+    Ok(placed.into_iter().map(|one| one.id).collect())
 }
 
 #[derive(Deserialize, ToSchema)]

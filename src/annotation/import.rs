@@ -17,7 +17,7 @@ use crate::corpus::sources::{Found, Sources};
 use crate::corpus::store::{Added, Incoming, IncomingReview, NewBundle, Store};
 use crate::corpus::submissions;
 use crate::corpus::terms::{self, Terms};
-use crate::db::column;
+use crate::db::{self, column};
 use crate::error::{Error, Result};
 use crate::text::{counted, excerpt};
 
@@ -63,8 +63,10 @@ pub async fn run(tx: &mut PgConnection, access: &Access, import: Import, watch: 
     }
     let (sender, mut batches) = mpsc::channel(2);
     let reader = tokio::task::spawn_blocking(move || read(import, &watch, &sender));
-    let (mut labelled, mut titles) = (false, Vec::new());
+    let (mut labelled, mut titles, mut steps) = (false, Vec::new(), 0);
     while let Some(batch) = batches.recv().await {
+        steps += 1;
+        db::replan_as_tables_grow(tx, steps).await?;
         let stored = store.add(tx, batch).await?;
         check_repeated(tx, &stored.repeated).await?;
         titles.extend(stored.bundles.chunk_by(|a, b| a.paper_id == b.paper_id).take(TITLES_SHOWN - titles.len()).map(

@@ -20,6 +20,7 @@ use crate::corpus::openreview::Selection;
 use crate::corpus::review_table::{Column, Mapping};
 use crate::corpus::sources::Sources;
 use crate::corpus::terms::Terms;
+use crate::db::files;
 use crate::db::paging::{Listing, Paged};
 use crate::db::queue::{self, Attempt};
 use crate::error::{Error, Result};
@@ -82,9 +83,12 @@ pub async fn start(
     );
     let attempt = attempt.fetch_one(&mut *tx).await?;
     for (position, (name, content)) in files.iter().enumerate() {
-        sqlx::query!("insert into import_files values ($1, $2, $3, $4)", attempt.id, position as i32, name, content)
-            .execute(&mut *tx)
-            .await?;
+        for (part, content) in files::parts(content) {
+            let (id, position) = (attempt.id, position as i32);
+            sqlx::query!("insert into import_files values ($1, $2, $3, $4, $5)", id, position, name, content, part)
+                .execute(&mut *tx)
+                .await?;
+        }
     }
     queue::enqueue(&mut tx, TASK, attempt).await?;
     tx.commit().await?;
@@ -133,9 +137,19 @@ async fn work(db: &PgPool, config: &Config, attempt: Attempt, watch: Arc<Watch>)
     let Some(job) = job.fetch_optional(db).await? else { return Ok(()) };
     let user = User { id: job.id, email: job.email, name: job.name, site_admin: job.site_admin };
     let access = Access::find(db, Some(user), Via::Slug(&job.slug)).await?;
-    let files =
-        sqlx::query!("select name, content from import_files where import_id = $1 order by position", attempt.id);
-    let files = files.fetch_all(db).await?.into_iter().map(|file| Input::upload(file.name, file.content)).collect();
+    let names = sqlx::query!(
+        "select position, name from import_files where import_id = $1 and part = 0 order by position",
+        attempt.id
+    );
+    let mut files = Vec::new();
+    for file in names.fetch_all(db).await? {
+        let parts = sqlx::query_scalar!(
+            "select content from import_files where import_id = $1 and position = $2 order by part",
+            attempt.id,
+            file.position
+        );
+        files.push(Input { content: Box::new(files::joined(parts.fetch(db)).await?), ..Input::upload(file.name, []) });
+    }
     let import = job.settings.0.prepare(db, config, files, &watch).await?;
 
     let mut tx = db.begin().await?;

@@ -1,7 +1,9 @@
 //! Saving an annotator's labels.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, PgExecutor, types::Json};
+use sqlx::{Connection, PgConnection, PgExecutor, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -31,51 +33,84 @@ pub struct LabelChanges {
     pub changes: Vec<Versioned<Label>>,
 }
 
+impl LabelChanges {
+    pub(super) fn check(&self) -> Result<()> {
+        saving::check(&self.changes, |label| limited("question", &label.question, 2000).and(label.judgement.check()))
+    }
+}
+
+/// Checked changes to one assignment, and who sent them.
+#[derive(Serialize)]
+pub(super) struct Save<'a> {
+    sender: i64,
+    assignment: Uuid,
+    guidelines: Option<i32>,
+    changes: &'a [Versioned<Label>],
+}
+
+impl<'a> Save<'a> {
+    pub fn new(sender: i64, assignment: Uuid, request: &'a LabelChanges) -> Self {
+        Self { sender, assignment, guidelines: request.guidelines_version, changes: &request.changes }
+    }
+}
+
+/// Gives the segments that it wrote, by assignment. It passes over an assignment that someone else is changing.
+///
 /// The busiest path of the program, so it checks ownership and writes in one statement. A trigger keeps the history.
 /// Losing the annotator role withdraws a person's open assignments, so owning an open one is all the right it takes.
-pub async fn save(
-    db: &mut PgConnection,
-    user: &User,
-    assignment: Uuid,
-    request: &LabelChanges,
-) -> Result<Saved<Label>> {
-    let changes = &request.changes;
-    saving::check(changes, |label| limited("question", &label.question, 2000).and(label.judgement.check()))?;
-    let written = sqlx::query_scalar!(
-        "with own as (
-             select id, bundle_id, project_id, (select max(version) from guidelines g where g.project_id = a.project_id) as latest
-             from assignments a where id = $1 and user_id = $2 and state = 'labelling' for share
+pub(super) async fn write(db: &mut PgConnection, saves: &[Save<'_>]) -> Result<HashMap<Uuid, Vec<Uuid>>> {
+    let rows = sqlx::query!(
+        "with own as materialized (
+             select a.*, changes, greatest(1, least(guidelines, (select max(version) from guidelines g where g.project_id = a.project_id))) as guidelines
+             from jsonb_to_recordset($1) as save (sender bigint, assignment uuid, guidelines int, changes jsonb), lateral (
+                 select id, bundle_id, project_id from assignments
+                 where id = assignment and user_id = sender and state = 'labelling' for share skip locked
+             ) a
          )
          insert into labels (assignment_id, segment_id, bundle_id, project_id, version, verdict, error_type, explanation,
                              evidence, unsure, question, bulk, guidelines_version)
          select own.id, segment, bundle_id, project_id, c.version + 1, verdict, error_type, explanation,
-                evidence, unsure, question, bulk, greatest(1, least($4, latest))
-         from own, jsonb_to_recordset($3) as c (segment uuid, version int, verdict text, error_type text, explanation text,
-                                                evidence jsonb, unsure bool, question text, bulk bool)
+                evidence, unsure, question, bulk, guidelines
+         from own, jsonb_to_recordset(changes) as c (segment uuid, version int, verdict text, error_type text, explanation text,
+                                                     evidence jsonb, unsure bool, question text, bulk bool)
          where (c.version = 0 or (select true from labels where assignment_id = own.id and segment_id = segment))
-           -- Locking reads the row as it is now, after any split that this statement had to wait for.
+           -- Locking reads the row as it is now, after any split that ended since this statement began.
            and (select archived from segments s where s.bundle_id = own.bundle_id and s.id = segment for share) is not true
-         order by segment -- so that two requests cannot deadlock
+         order by own.id, segment -- so that two statements cannot deadlock
          on conflict (assignment_id, segment_id) do update
          set version = excluded.version, verdict = excluded.verdict, error_type = excluded.error_type,
              explanation = excluded.explanation, evidence = excluded.evidence, unsure = excluded.unsure,
              question = excluded.question, bulk = excluded.bulk, guidelines_version = excluded.guidelines_version,
              unconfirmed = false, saved_at = now()
          where labels.version = excluded.version - 1
-         returning segment_id",
-        assignment,
-        user.id,
-        Json(changes) as _,
-        request.guidelines_version
+         returning assignment_id, segment_id",
+        Json(saves) as _
     );
-    let unwritten = saving::unwritten(changes, &written.fetch_all(&mut *db).await?);
-    if unwritten.is_empty() && !changes.is_empty() {
-        return Ok(saving::outcome(changes, &[], []));
+    let mut written = HashMap::<_, Vec<_>>::new();
+    for row in rows.fetch_all(db).await? {
+        written.entry(row.assignment_id).or_default().push(row.segment_id);
     }
+    Ok(written)
+}
 
-    let own =
-        sqlx::query!("select state, bundle_id from assignments where id = $1 and user_id = $2", assignment, user.id);
-    let own = own.fetch_optional(&mut *db).await?.ok_or_else(|| Error::not_found("assignment"))?;
+pub async fn save(
+    db: &mut PgConnection,
+    user: &User,
+    assignment: Uuid,
+    request: &LabelChanges,
+) -> Result<Saved<Label>> {
+    request.check()?;
+    let (changes, mut tx) = (&request.changes, db.begin().await?);
+    // This waits for a submission or a split that is under way.
+    let own = sqlx::query!(
+        "select state, bundle_id from assignments where id = $1 and user_id = $2 for share",
+        assignment,
+        user.id
+    );
+    let own = own.fetch_optional(&mut *tx).await?.ok_or_else(|| Error::not_found("assignment"))?;
+    let written = write(&mut tx, &[Save::new(user.id, assignment, request)]).await?.remove(&assignment);
+    tx.commit().await?;
+    let unwritten = saving::unwritten(changes, &written.unwrap_or_default());
     let history = sqlx::query_scalar!(
         r#"select to_jsonb(h) as "label!: Json<Versioned<Label>>" from label_history h
            where assignment_id = $1 and segment_id = any ($2) order by version"#,

@@ -24,6 +24,7 @@ pub mod reports;
 pub mod resegment;
 pub mod saving;
 pub mod settlement;
+pub mod shared_commits;
 pub mod snapshots;
 pub mod stats;
 pub mod work_report;

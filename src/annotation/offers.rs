@@ -16,7 +16,10 @@ use crate::error::{Error, Result};
 
 #[derive(Serialize, ToSchema)]
 pub struct Work {
+    /// A page of them, the unfinished first.
     pub assignments: Vec<OwnAssignment>,
+    pub page: u32,
+    pub more: bool,
     /// Real work is closed until a practice bundle is submitted.
     pub needs_practice: bool,
     pub practice_available: bool,
@@ -38,7 +41,7 @@ pub struct OwnAssignment {
     pub answers: i64,
 }
 
-pub async fn work(db: &PgPool, access: &Access) -> Result<Work> {
+pub async fn work(db: &PgPool, access: &Access, listing: &Listing) -> Result<Work> {
     let user = access.person(Role::Annotator)?;
     let db = &mut *db.acquire().await?;
     let assignments = sqlx::query_as!(
@@ -47,17 +50,21 @@ pub async fn work(db: &PgPool, access: &Access) -> Result<Work> {
                   (select count(verdict) from labels where assignment_id = a.id and not unconfirmed) as "labelled!",
                   (select sum(segment_count) from reviews where bundle_id = a.bundle_id) as "segments!",
                   (select count(*) from answers where assignment_id = a.id) as "answers!"
-           from assignments a join papers p on p.id = a.paper_id
-           where a.project_id = $1 and a.user_id = $2 and a.state <> 'withdrawn'
-           order by a.state, a.submitted_at desc, a.due_on, a.assigned_at"#,
+           from (select * from assignments where project_id = $1 and user_id = $2 and state <> 'withdrawn'
+                 order by state, submitted_at desc, due_on, assigned_at, id limit $3 offset $4) a join papers p on p.id = a.paper_id
+           order by a.state, a.submitted_at desc, a.due_on, a.assigned_at, a.id"#,
         access.project.id,
-        user
+        user,
+        Listing::LIMIT,
+        listing.offset()
     );
-    let assignments = assignments.fetch_all(&mut *db).await?;
+    let Paged { items: assignments, page, more } = listing.paged(assignments.fetch_all(&mut *db).await?);
     let standing =
         Standing::load(db, access.project.id, Some(user)).await?.pop().ok_or_else(|| Error::not_found("project"))?;
     Ok(Work {
         assignments,
+        page,
+        more,
         needs_practice: standing.needs_practice,
         practice_available: practice::next_bundle(db, access, user).await?.is_some(),
         quota_left: standing.quota_left.map(|left| left.max(0)),
@@ -95,7 +102,7 @@ pub async fn claim(db: &PgPool, access: &Access, paper: Uuid) -> Result<Assigned
     let user = access.person(Role::Annotator)?;
     let mut tx = db.begin().await?;
     let person = Standing::lock(&mut tx, access.project.id, user).await?;
-    if !person.within_quota() {
+    if person.papers_left() == Some(0) {
         return Err(Error::conflict(
             "You have reached this project's weekly quota. More papers open to you as the week passes.",
         ));

@@ -175,7 +175,7 @@ pub struct GoldReview {
     pub paper_id: Uuid,
     pub outcome: Option<String>,
     pub origin: String,
-    pub summary: Json<Summary>,
+    pub summary: Summary,
 }
 
 impl GoldSet {
@@ -188,16 +188,20 @@ impl GoldSet {
         self.release.as_ref().map(|release| release.id)
     }
 
-    /// How many of its papers are withheld.
-    pub async fn withheld_papers(&self, db: impl PgExecutor<'_>) -> Result<usize> {
-        let count = sqlx::query_scalar!(
-            r#"select count(distinct paper_id) as "n!" from snapshots
-               where cardinality($3::uuid[]) > 0 and paper_id = any ($3) and id in (select gold_snapshots($1, $2))"#,
+    /// Those of its papers that are withheld, in order.
+    pub async fn withheld_here(&self, db: impl PgExecutor<'_>) -> Result<Vec<Uuid>> {
+        let papers = sqlx::query_scalar!(
+            "select distinct paper_id from snapshots
+             where cardinality($3::uuid[]) > 0 and paper_id = any ($3) and id in (select gold_snapshots($1, $2)) order by 1",
             self.project,
             self.release_id(),
             &self.withheld
         );
-        Ok(count.fetch_one(db).await? as usize)
+        Ok(papers.fetch_all(db).await?)
+    }
+
+    pub async fn withheld_papers(&self, db: impl PgExecutor<'_>) -> Result<usize> {
+        Ok(self.withheld_here(db).await?.len())
     }
 
     pub async fn type_names(&self, db: impl PgExecutor<'_>) -> Result<TypeNames> {
@@ -223,17 +227,28 @@ pub async fn reviews(
     release: Option<i64>,
     withheld: &[Uuid],
 ) -> Result<Vec<GoldReview>> {
-    Ok(sqlx::query_as!(
-        GoldReview,
-        r#"select r.id, f.snapshot_id, r.paper_id, s.outcome, r.origin, f.summary as "summary: _"
-           from snapshot_reviews f join snapshots s on s.id = f.snapshot_id join reviews r on r.id = f.review_id join papers p on p.id = r.paper_id
-           where f.snapshot_id in (select gold_snapshots($1, $2)) and p.id <> all ($3) order by p.title_key, r.name collate "C""#,
+    let mut digests = sqlx::query!(
+        r#"select snapshot_id, paper_id, title_key, outcome, reviews as "reviews: Json<Vec<(Uuid, String, String, Summary)>>"
+           from snapshot_digests where snapshot_id in (select gold_snapshots($1, $2)) and paper_id <> all ($3)"#,
         project,
         release,
         withheld
     )
     .fetch_all(db)
-    .await?)
+    .await?;
+    digests.sort_unstable_by(|a, b| a.title_key.cmp(&b.title_key));
+    let (mut reviews, mut of_paper) = (Vec::new(), Vec::new());
+    for paper in digests.chunk_by_mut(|a, b| a.paper_id == b.paper_id) {
+        for digest in paper {
+            let (snapshot_id, paper_id) = (digest.snapshot_id, digest.paper_id);
+            of_paper.extend(digest.reviews.drain(..).map(|(id, name, origin, summary)| {
+                (name, GoldReview { id, snapshot_id, paper_id, outcome: digest.outcome.clone(), origin, summary })
+            }));
+        }
+        of_paper.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        reviews.extend(of_paper.drain(..).map(|(_, review)| review));
+    }
+    Ok(reviews)
 }
 
 /// The segments of each of these reviews, as they were made final.

@@ -92,19 +92,32 @@ impl FrozenSegment {
     }
 }
 
-/// What statistics and scores need of a review.
+/// What statistics and scores need of a review. They read it from the snapshot's digest, which a trigger writes.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub segments: u64,
     /// The position and error type of each deficient segment.
     pub deficient: Vec<(usize, Option<String>)>,
     pub explanation_words: u64,
+    /// Runs of segments in one section, each with its length. Headings have an empty section.
+    pub sections: Vec<(String, usize)>,
+    /// Of the first two annotators by pseudonym: the segments that both labelled, and those that the first, the second
+    /// and both found deficient.
+    pub pair: [u64; 4],
 }
 
 impl Summary {
     fn of(segments: &[FrozenSegment]) -> Self {
         let deficient = || segments.iter().map(|segment| &segment.gold).enumerate().filter(|(_, gold)| gold.deficient);
+        let sections = column(segments, |segment| if segment.heading { "" } else { &segment.section });
+        let pairs = || {
+            let both = segments.iter().filter_map(|segment| segment.labels.first_chunk::<2>());
+            both.map(|[first, second]| (first.judgement.deficient(), second.judgement.deficient()))
+        };
+        let tests: [fn(&(bool, bool)) -> bool; 4] = [|_| true, |pair| pair.0, |pair| pair.1, |pair| pair.0 && pair.1];
         Self {
+            sections: sections.chunk_by(|a, b| a == b).map(|run| (run[0].into(), run.len())).collect(),
+            pair: tests.map(|test| pairs().filter(test).count() as u64),
             segments: segments.len() as u64,
             deficient: deficient().map(|(position, gold)| (position, gold.error_type.clone())).collect(),
             explanation_words: deficient()
@@ -112,6 +125,16 @@ impl Summary {
                 .flat_map(|text| text.split_whitespace())
                 .count() as u64,
         }
+    }
+
+    /// The section of the segment at this position, which is empty for a heading.
+    pub fn section(&self, position: usize) -> &str {
+        let mut end = 0;
+        let found = self.sections.iter().find(|(_, length)| {
+            end += length;
+            position < end
+        });
+        found.map_or("", |(section, _)| section)
     }
 }
 

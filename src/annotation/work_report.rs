@@ -55,7 +55,7 @@ pub async fn report(db: &PgPool, access: &Access, period: &Period) -> Result<Vec
                from (select *, submitted_at is not null as done from assignments) a left join workspaces w on w.assignment_id = a.id
                where a.project_id = $1 and a.user_id = u.id and coalesce(a.submitted_at, w.seen_at)::date <@ period
            ) work
-           where m.project_id = $1 and (m.roles && array['annotator', 'adjudicator'] or m.roles = '{}' or submitted + unfinished > 0) order by u.name"#,
+           where m.project_id = $1 and (m.roles && array['annotator', 'adjudicator'] or m.roles = '{}' or submitted + unfinished > 0) order by u.name, u.id"#,
         access.project.id,
         day(&period.from)?,
         day(&period.to)?

@@ -143,10 +143,10 @@ impl Reader<'_> {
                 .collect();
             columns.extend(new);
             drop(columns);
-            table
-                .papers?
-                .into_iter()
-                .try_for_each(|found| self.take_paper(found.place, found.paper, found.pdf_name, found.nuls))?;
+            for found in table.papers {
+                let found = found?;
+                self.take_paper(found.place, found.paper, found.pdf_name, found.nuls)?;
+            }
         }
         self.warnings.extend_from_slice(rows.warnings());
         Ok(())

@@ -62,9 +62,9 @@ pub async fn compare(db: &PgPool, access: &Access, pair: &Pair) -> Result<Compar
         (name.to_owned(), flags.per_paper(&counts))
     });
     let differences: Vec<f64> = a.iter().zip(&b).map(|([.., a], [.., b])| a - b).collect();
-    let test =
-        bootstrap::paired(&differences).ok_or_else(|| Error::conflict("These rows have no review in common."))?;
-    let papers = crate::text::counted(differences.len(), "paper");
+    let (count, test) = (differences.len(), tokio::task::spawn_blocking(move || bootstrap::paired(&differences)));
+    let test = test.await?.ok_or_else(|| Error::conflict("These rows have no review in common."))?;
+    let papers = crate::text::counted(count, "paper");
     let told = match (test.p, test.interval) {
         (Some(p), Some([low, high])) => {
             let verdict = match (p < bootstrap::ALPHA, test.difference > 0.0) {
@@ -79,5 +79,5 @@ pub async fn compare(db: &PgPool, access: &Access, pair: &Pair) -> Result<Compar
         }
         _ => format!("The difference in F1 is {:+.3}. On {papers} the test is undefined.", test.difference),
     };
-    Ok(Comparison { first, second, papers: differences.len(), test, told })
+    Ok(Comparison { first, second, papers: count, test, told })
 }

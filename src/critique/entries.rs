@@ -158,6 +158,7 @@ pub(super) async fn score(
         )
         .execute(&mut *tx)
         .await?;
+        sqlx::query!("select from outline_entry($1)", id).execute(&mut *tx).await?;
     }
     Ok(tx)
 }
@@ -182,6 +183,7 @@ pub struct Stored {
     pub run: Run,
     /// The widest origin that it is scored on.
     pub origin: String,
+    /// Its flags have no explanations, and its tallies only say whether a review is unanswered. `predictions` has the rest.
     pub entry: Entry,
 }
 
@@ -189,7 +191,8 @@ impl Stored {
     /// It is refused to anyone who works on a paper of its release.
     pub async fn open(db: &PgPool, access: &Access, id: Uuid) -> Result<Self> {
         let found = sqlx::query!(
-            "select run_id, strategy, whole, origin from entries join scores on entry_id = id and headline where id = $1",
+            r#"select run_id, strategy, whole, origin, outline as "outline: Json<Vec<(Uuid, Vec<usize>, bool)>>"
+               from entries join scores on entry_id = id and headline where id = $1"#,
             id
         );
         let found = found.fetch_optional(db).await?.ok_or_else(|| Error::not_found("row of the leaderboard"))?;
@@ -197,7 +200,11 @@ impl Stored {
         if run.withheld {
             return Err(blindness::refusal());
         }
-        let entry = Entry { strategy: found.strategy, whole: found.whole, predictions: predictions(db, id).await? };
+        let predictions = found.outline.0.into_iter().map(|(review, flagged, unanswered)| {
+            let flags = flagged.into_iter().map(|at| (at, Vec::new())).collect();
+            (review, Prediction { flags, tally: Tally { unanswered, ..Tally::default() } })
+        });
+        let entry = Entry { strategy: found.strategy, whole: found.whole, predictions: predictions.collect() };
         Ok(Self { id, name: name(&run.name, &entry.strategy), run, origin: found.origin, entry })
     }
 
@@ -224,10 +231,13 @@ pub(super) fn name(run: &str, strategy: &str) -> String {
     }
 }
 
-pub(super) async fn predictions(db: &PgPool, entry: Uuid) -> Result<Predictions> {
+/// For these reviews, or for all.
+pub(super) async fn predictions(db: &PgPool, entry: Uuid, reviews: Option<&[Uuid]>) -> Result<Predictions> {
     let rows = sqlx::query!(
-        r#"select review_id, flags as "flags: Json<Flagged>", tally as "tally: Json<Tally>" from predictions where entry_id = $1"#,
-        entry
+        r#"select review_id, flags as "flags: Json<Flagged>", tally as "tally: Json<Tally>" from predictions
+           where entry_id = $1 and ($2::uuid[] is null or review_id = any ($2))"#,
+        entry,
+        reviews
     );
     let rows = rows.fetch_all(db).await?.into_iter();
     Ok(rows.map(|row| (row.review_id, Prediction { flags: row.flags.0, tally: row.tally.0 })).collect())

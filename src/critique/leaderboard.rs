@@ -1,9 +1,12 @@
 //! The entries on one release and origin, ranked by F1, beside the rows that take no skill and the human row.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sqlx::{PgPool, types::Json};
+use tokio::sync::OnceCell;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
@@ -12,6 +15,7 @@ use super::scoring::{Board, Details, Score};
 use super::standard;
 use crate::accounts::{Access, Role, blindness};
 use crate::annotation::releases::{self, GoldSet, Release};
+use crate::db::memos::remembered;
 use crate::error::{Error, Result};
 use crate::metrics::bootstrap;
 use crate::metrics::detection::{Detection, Prf};
@@ -134,14 +138,15 @@ pub async fn view(db: &PgPool, access: &Access, choice: &BoardChoice) -> Result<
 /// The caller has checked who is asking.
 pub(super) async fn read(db: &PgPool, gold: &GoldSet, origin: Option<&str>) -> Result<Leaderboard> {
     let release = gold.release.clone().expect("a board is of a release");
-    let (mut boards, withheld_papers) = (standard::all(db, gold).await?, gold.withheld_papers(db).await?);
+    let withheld = gold.withheld_here(db).await?;
+    let mut boards = standard::all(db, gold).await?;
     let origins: Vec<String> = boards.iter().map(|board| board.origin.clone()).collect();
     if let Some(origin) = origin.filter(|origin| !origin.is_empty()) {
         boards.retain(|board| board.origin == origin);
         boards.first().ok_or_else(|| Error::NotFound(format!("Release {} has no such origin.", release.number)))?;
     }
     let board = boards.into_iter().next().unwrap_or_default();
-    let mut rows = entry_rows(db, gold, &board.origin, withheld_papers > 0).await?;
+    let mut rows = entry_rows(db, gold, &board.origin, &withheld).await?;
     let ranked = |row: &Row, ahead: fn(&Row, &Row) -> bool| {
         (!row.is_partial()).then(|| 1 + rows.iter().filter(|other| !other.is_partial() && ahead(other, row)).count())
     };
@@ -168,32 +173,34 @@ pub(super) async fn read(db: &PgPool, gold: &GoldSet, origin: Option<&str>) -> R
         deficient: board.deficient,
         highest: board.highest,
         rows,
-        withheld_papers,
+        withheld_papers: withheld.len(),
     })
 }
 
-async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, any_withheld: bool) -> Result<Vec<Row>> {
+async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, withheld: &[Uuid]) -> Result<Vec<Row>> {
     let stored = sqlx::query!(
-        r#"select e.id, run_id, name, strategy, whole, s.result as "score: Json<Score>", details as "details: Json<Details>"
+        r#"select e.id, run_id, name, strategy, whole, attempt, finished_at, s.result as "score: Json<Score>", details as "details: Json<Details>"
            from runs r join entries e on run_id = r.id join scores s on entry_id = e.id
            where release_id = $1 and origin = $2 and not archived order by created_at, strategy"#,
         gold.release_id(),
         origin
     );
-    let (names, mut reviews, mut rows) = (gold.type_names(db).await?, None, Vec::new());
-    for stored in stored.fetch_all(db).await? {
+    let (names, reviews, mut rows) = (gold.type_names(db).await?, OnceCell::new(), Vec::new());
+    for mut stored in stored.fetch_all(db).await? {
         // The stored score covers the withheld papers too, and the difference would show their gold.
-        let scored = match stored.details.filter(|_| !any_withheld) {
+        let scored = match stored.details.take().filter(|_| withheld.is_empty()) {
             Some(details) => Some((stored.score.0, details.0)),
             None => {
-                let reviews = match &mut reviews {
-                    Some(reviews) => reviews,
-                    none => none.insert(gold.reviews(db).await?),
+                let about = json!(["score", stored.id, stored.attempt, stored.finished_at, origin, withheld]);
+                let model = stored.score.0.explanation_bertscore.map(|score| score.model);
+                let score = async {
+                    let reviews = reviews.get_or_try_init(async || gold.reviews(db).await.map(Arc::new)).await?.clone();
+                    let (predictions, origin) = (entries::predictions(db, stored.id, None).await?, origin.to_owned());
+                    let entry = Entry { strategy: String::new(), whole: stored.whole, predictions };
+                    let score = move || Board::new(&reviews, &origin, &entry).score(&entry, model.as_deref());
+                    Ok(tokio::task::spawn_blocking(score).await?)
                 };
-                let predictions = entries::predictions(db, stored.id).await?;
-                let entry = Entry { strategy: String::new(), whole: stored.whole, predictions };
-                let model = stored.score.explanation_bertscore.as_ref().map(|score| score.model.as_str());
-                Board::new(reviews, origin, &entry).score(&entry, model)
+                remembered(db, about, score).await?
             }
         };
         let Some((score, details)) = scored else { continue };

@@ -58,7 +58,7 @@ pub(super) async fn entries(job: &Job, earlier: Uuid) -> Result<Vec<Entry>> {
         .fetch_all(&job.db)
         .await?
     {
-        let mut predictions = entries::predictions(&job.db, row.id).await?;
+        let mut predictions = entries::predictions(&job.db, row.id, None).await?;
         predictions.retain(|review, _| !recut.contains(review));
         entries.push(Entry { strategy: row.strategy, whole: row.whole, predictions });
     }

@@ -144,6 +144,7 @@ impl<'a> Board<'a> {
     /// Undefined if it covers no review of the origin.
     pub fn score(&self, entry: &Entry, bertscore_model: Option<&str>) -> Option<(Score, Details)> {
         let counts = self.counts(Some(entry));
+        let resampled = bootstrap::resample(&Flags::Given.per_paper(&counts));
         let tallies = || self.reviews().filter_map(|review| Some(&entry.predictions.get(&review.id)?.tally));
         let rouges = || tallies().flat_map(|tally| tally.rouge.iter().copied());
         let bertscore = means(tallies().flat_map(|tally| &tally.bertscore).map(|f1| [*f1])).map(|[f1]| f1);
@@ -153,7 +154,7 @@ impl<'a> Board<'a> {
             |paper: &&Vec<&GoldReview>| paper.iter().all(|review| !entry.predictions.contains_key(&review.id));
         let score = Score {
             origin: self.origin.into(),
-            detection: Flags::Given.detection(&counts)?,
+            detection: Flags::Given.detection_from(&counts, &resampled)?,
             papers: counts.len(),
             reviews: self.reviews().count(),
             reviews_left_out: self.left_out,
@@ -171,7 +172,7 @@ impl<'a> Board<'a> {
             explanation_bertscore: bertscore_model.map(|model| BertScore { model: model.into(), f1: bertscore }),
             expense,
         };
-        let resampled = bootstrap::resample(&Flags::Given.per_paper(&counts)).into_iter().map(|[.., f1]| f1 as f32);
+        let resampled = resampled.into_iter().map(|[.., f1]| f1 as f32);
         Some((score, Details { resampled: resampled.collect(), by_type: self.by_type(entry) }))
     }
 

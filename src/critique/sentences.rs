@@ -119,13 +119,13 @@ pub async fn list(
     let (reviews, names) = (gold.reviews(db).await?, gold.type_names(db).await?);
     let board =
         Board::of(&reviews, selection.origin.as_deref().unwrap_or(origins::ALL), |review| stored.covers(review));
-    let predictions = &stored.entry.predictions;
-    let chosen = board.reviews().flat_map(|review| (0..review.summary.segments as usize).map(move |at| (review, at)));
-    let chosen = chosen.filter(|(review, at)| {
-        let prediction = predictions.get(&review.id);
+    let chosen = board.reviews().flat_map(|review| {
+        let prediction = stored.entry.predictions.get(&review.id);
+        (0..review.summary.segments as usize).map(move |at| (review, at, prediction))
+    });
+    let chosen = chosen.filter(|(review, at, prediction)| {
         let flagged = prediction.is_some_and(|prediction| prediction.flags.contains_key(at));
         let fault = review.summary.deficient.iter().find(|(position, _)| position == at);
-        let fault = fault.map(|(_, key)| key.as_deref().map_or(UNTYPED, |key| names.of(key)));
         let shown = match selection.show {
             Show::Flagged => flagged,
             Show::Unanswered => prediction.is_some_and(|prediction| prediction.tally.unanswered),
@@ -135,13 +135,17 @@ pub async fn list(
             Show::Missed => !flagged && fault.is_some(),
             Show::Wrong => flagged && fault.is_none(),
         };
-        shown && selection.r#type.as_deref().is_none_or(|wanted| fault == Some(wanted))
+        let name = || fault.map(|(_, key)| key.as_deref().map_or(UNTYPED, |key| names.of(key)));
+        shown && selection.r#type.as_deref().is_none_or(|wanted| name() == Some(wanted))
     });
-    let chosen: Vec<_> = chosen.collect();
-    let page = listing.paged(chosen.iter().skip(listing.offset() as usize).take(Listing::LIMIT as usize).collect());
+    let mut total = 0;
+    let mut chosen = chosen.map(|(review, at, _)| (review, at)).inspect(|_| total += 1);
+    let page = listing.page_of(&mut chosen);
+    chosen.for_each(drop);
     let groups: Vec<_> = page.items.chunk_by(|a, b| a.0.id == b.0.id).collect();
     let shown = column(&groups, |group| group[0].0);
     let ids = column(&shown, |review| review.id);
+    let predictions = super::entries::predictions(db, entry, Some(&ids)).await?;
     let about = sqlx::query!(
         "select title, name, bundle_id, paper_id from unnest($1::uuid[]) with ordinality as wanted (id, at)
          join reviews r using (id) join papers p on p.id = r.paper_id order by at",
@@ -163,7 +167,7 @@ pub async fn list(
     disclosure.commit(&column(&about, |review| review.bundle_id)).await?;
     let items = groups.iter().zip(about).zip(segments).map(|((group, about), segments)| {
         let id = group[0].0.id;
-        let sentence = |(_, at): &&(_, usize)| {
+        let sentence = |(_, at): &(_, usize)| {
             let (segment, flag) = (segments[*at].shown(&names), predictions.get(&id).and_then(|one| one.flags.get(at)));
             let explanations = flag.cloned().unwrap_or_default();
             Sentence {
@@ -186,7 +190,7 @@ pub async fn list(
         }
     });
     let reviews = Paged { items: items.collect(), page: page.page, more: page.more };
-    Ok(Sentences { name: stored.name.clone(), run: stored.run.id, with_gold, total: chosen.len(), reviews })
+    Ok(Sentences { name: stored.name.clone(), run: stored.run.id, with_gold, total, reviews })
 }
 
 /// The ids and names of a run's rows, if the caller may see their sentences.

@@ -8,6 +8,7 @@ use super::entries::{Entry, Prediction, Scoring};
 use super::predictions::Catalogue;
 use crate::accounts::Access;
 use crate::annotation::releases::GoldReview;
+use crate::db::files;
 use crate::error::Result;
 use crate::runs::{self, Job, Kind, NewRun, Run};
 use crate::text::records::Input;
@@ -33,16 +34,21 @@ pub async fn start(db: &PgPool, access: &Access, mut scoring: Scoring, file_name
     let mut tx = db.begin().await?;
     let new = NewRun { kind: Kind::Upload, name, release: gold.release_id(), papers: Vec::new(), settings, cap: None };
     let run = runs::create(&mut tx, access, &new).await?.id;
-    sqlx::query!("insert into uploads values ($1, $2) on conflict do nothing", hash, content).execute(&mut *tx).await?;
+    for (part, content) in files::parts(content) {
+        sqlx::query!("insert into uploads values ($1, $2, $3) on conflict do nothing", hash, content, part)
+            .execute(&mut *tx)
+            .await?;
+    }
     tx.commit().await?;
     runs::get(db, access, run).await
 }
 
 pub(super) async fn entries(job: &Job, reviews: &[GoldReview]) -> Result<Vec<Entry>> {
     let Settings { file_name, upload, .. } = job.settings()?;
-    let content = sqlx::query_scalar!("select content from uploads where hash = decode($1, 'hex')", upload);
-    let (content, catalogue) = (content.fetch_one(&job.db).await?, Catalogue::load(&job.db, reviews).await?);
-    let flagged = tokio::task::spawn_blocking(move || catalogue.read(Input::upload(file_name, content))).await??;
+    let parts = sqlx::query_scalar!("select content from uploads where hash = decode($1, 'hex') order by part", upload);
+    let file = Input { content: Box::new(files::joined(parts.fetch(&job.db)).await?), ..Input::upload(file_name, []) };
+    let catalogue = Catalogue::load(&job.db, reviews).await?;
+    let flagged = tokio::task::spawn_blocking(move || catalogue.read(file)).await??;
     let predictions =
         flagged.into_iter().map(|(review, flags)| (review, Prediction { flags, ..Prediction::default() }));
     Ok(vec![Entry { strategy: String::new(), whole: true, predictions: predictions.collect() }])

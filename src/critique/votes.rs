@@ -55,7 +55,9 @@ pub(super) async fn entries(job: &Job, reviews: &[GoldReview]) -> Result<Vec<Ent
     let vote: NewVote = job.settings()?;
     let mut voters = Vec::new();
     for entry in vote.entries {
-        voters.push(Stored::open(&job.db, &job.access, entry).await?);
+        let mut voter = Stored::open(&job.db, &job.access, entry).await?;
+        voter.entry.predictions = super::entries::predictions(&job.db, entry, None).await?;
+        voters.push(voter);
     }
     let (silent, needed) = (Prediction::default(), vote.needed.unwrap_or(1));
     let covered = reviews.iter().filter(|review| voters.iter().all(|voter| voter.covers(review)));

@@ -2,7 +2,9 @@
 
 pub mod backup;
 mod binaries;
+pub mod files;
 pub mod limits;
+pub mod memos;
 pub mod paging;
 pub mod private;
 pub mod queue;
@@ -79,6 +81,15 @@ pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     graphile_worker_migrations::migrate(pool.clone(), queue::SCHEMA).await.context("Could not set up the job queue")?;
     migrator.close().await?;
     Ok(pool)
+}
+
+/// Call it at each step of bulk work, counted from 1. A connection keeps the plans that it made while a table was
+/// small, and those read the whole table for every key that they check.
+pub async fn replan_as_tables_grow(db: &mut sqlx::PgConnection, step: usize) -> sqlx::Result<()> {
+    if step >= 4 && step.is_power_of_two() {
+        sqlx::raw_sql("discard plans").execute(db).await?;
+    }
+    Ok(())
 }
 
 /// One column of a bulk insert.

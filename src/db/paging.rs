@@ -10,7 +10,7 @@ const PAGE_SIZE: usize = 50;
 pub struct Listing {
     /// Counts from 1. A page holds 50 items.
     pub page: Option<u32>,
-    /// Words to search for, in lists of papers.
+    /// Words to search for, in lists of papers or people.
     pub q: Option<String>,
 }
 
@@ -36,6 +36,11 @@ impl Listing {
 
     pub fn search(&self) -> &str {
         self.q.as_deref().unwrap_or_default().trim()
+    }
+
+    /// The page of a list that had to be read whole.
+    pub fn page_of<T>(&self, all: impl IntoIterator<Item = T>) -> Paged<T> {
+        self.paged(all.into_iter().skip(self.offset() as usize).take(Self::LIMIT as usize).collect())
     }
 
     pub fn paged<T>(&self, mut items: Vec<T>) -> Paged<T> {

@@ -6,6 +6,8 @@ use std::hash::Hash;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::share;
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Agreement<A, L> {
     /// Items rated by two or more annotators. No other item enters a statistic.
@@ -40,74 +42,36 @@ pub struct LabelAgreement<L> {
     pub positive: Option<f64>,
 }
 
-#[derive(Clone, Copy)]
-struct Rating {
-    item: usize,
-    annotator: usize,
-    label: usize,
-}
-
 /// Measures agreement over `(item, annotator, label)`. If someone rates an item twice, the last rating counts.
-///
-/// Time grows with the number of pairs of ratings that share an item, so it is linear for a fixed panel size.
 pub fn agreement<I, A, L>(ratings: impl IntoIterator<Item = (I, A, L)>) -> Agreement<A, L>
 where
     I: Eq + Hash,
     A: Ord + Hash + Clone,
-    L: Ord + Hash + Clone,
+    L: Ord + Clone,
 {
-    let (ratings, annotators, labels) = encode(ratings);
-    let mut tallies = vec![Tally::default(); labels.len()];
-    let mut confusion = BTreeMap::new();
-    let (mut items, mut observed) = (0, 0.0);
-    let mut given = Vec::new();
-    for item in ratings.chunk_by(|a, b| a.item == b.item) {
-        given.clear();
-        given.extend(item.iter().map(|rating| rating.label));
-        given.sort_unstable();
-        given.iter().for_each(|&label| tallies[label].ratings += 1);
-        let size = item.len() as u64;
-        if size < 2 {
-            continue;
-        }
-        items += 1;
-        let counts: Vec<_> = given.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u64)).collect();
-        for (at, &(label, count)) in counts.iter().enumerate() {
-            tallies[label].pairable += count;
-            tallies[label].agreeing += count * (count - 1);
-            tallies[label].compared += count * (size - 1);
-            observed += (count * (size - count)) as f64 / (size - 1) as f64;
-            if count > 1 {
-                *confusion.entry((label, label)).or_default() += count * (count - 1) / 2;
-            }
-            for &(other, others) in &counts[at + 1..] {
-                *confusion.entry((label, other)).or_default() += count * others;
-            }
-        }
+    let (mut places, mut items) = (HashMap::new(), Vec::<BTreeMap<A, L>>::new());
+    for (item, annotator, label) in ratings {
+        let place = *places.entry(item).or_insert(items.len());
+        items.resize_with(places.len(), BTreeMap::new);
+        items[place].insert(annotator, label);
     }
+    let mut all = Ratings::default();
+    items.into_iter().for_each(|item| all.add(&Vec::from_iter(item), 1));
+    all.agreement()
+}
 
-    let total = |of: fn(&Tally) -> u64| tallies.iter().map(of).sum::<u64>();
-    let pairable = total(|tally| tally.pairable);
-    let expected: u64 = tallies.iter().map(|tally| tally.pairable * (pairable - tally.pairable)).sum();
-    Agreement {
-        items,
-        raw: share(total(|tally| tally.agreeing), total(|tally| tally.compared)),
-        krippendorff_alpha: (expected > 0).then(|| 1.0 - (pairable - 1) as f64 * observed / expected as f64),
-        pairs: pairs(&ratings, &annotators, labels.len()),
-        confusion: confusion.into_iter().map(|((a, b), count)| (labels[a].clone(), labels[b].clone(), count)).collect(),
-        labels: std::iter::zip(labels, &tallies)
-            .filter(|(_, tally)| tally.ratings > 0)
-            .map(|(label, tally)| LabelAgreement {
-                label,
-                ratings: tally.ratings,
-                positive: share(tally.agreeing, tally.compared),
-            })
-            .collect(),
-    }
+/// Takes one item at a time, in memory that grows with the pairs of annotators and not with the items.
+pub struct Ratings<A, L> {
+    items: u64,
+    /// Krippendorff's observed disagreement, before it is divided by the number of ratings.
+    observed: f64,
+    labels: BTreeMap<L, Tally>,
+    /// For two annotators, the lesser first: how often they gave each two labels to one item.
+    pairs: HashMap<(A, A), Vec<(L, L, u64)>>,
 }
 
 /// One label's counts. `agreeing` and `compared` count ordered pairs of ratings whose first has this label.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Tally {
     ratings: u64,
     pairable: u64,
@@ -115,89 +79,73 @@ struct Tally {
     compared: u64,
 }
 
-fn share(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-/// Ratings sorted by item and annotator, as indexes into the sorted annotators and labels.
-fn encode<I: Eq + Hash, A: Ord + Hash, L: Ord + Hash>(
-    ratings: impl IntoIterator<Item = (I, A, L)>,
-) -> (Vec<Rating>, Vec<A>, Vec<L>) {
-    let (mut items, mut annotators, mut labels) = (HashMap::new(), HashMap::new(), HashMap::new());
-    let mut ratings: Vec<_> = ratings
-        .into_iter()
-        .map(|(item, annotator, label)| Rating {
-            item: number(&mut items, item),
-            annotator: number(&mut annotators, annotator),
-            label: number(&mut labels, label),
-        })
-        .collect();
-    let (annotators, annotator_ranks) = rank(annotators);
-    let (labels, label_ranks) = rank(labels);
-    for rating in &mut ratings {
-        rating.annotator = annotator_ranks[rating.annotator];
-        rating.label = label_ranks[rating.label];
+impl<A, L> Default for Ratings<A, L> {
+    fn default() -> Self {
+        Self { items: 0, observed: 0.0, labels: BTreeMap::new(), pairs: HashMap::new() }
     }
-    // The sort is stable, so after reversing, the rating that survives is the latest.
-    ratings.reverse();
-    ratings.sort_by_key(|rating| (rating.item, rating.annotator));
-    ratings.dedup_by_key(|rating| (rating.item, rating.annotator));
-    (ratings, annotators, labels)
 }
 
-fn number<T: Eq + Hash>(seen: &mut HashMap<T, usize>, value: T) -> usize {
-    let next = seen.len();
-    *seen.entry(value).or_insert(next)
-}
-
-/// The values in order, and the place of each number's value among them.
-fn rank<T: Ord>(seen: HashMap<T, usize>) -> (Vec<T>, Vec<usize>) {
-    let mut values: Vec<_> = seen.into_iter().collect();
-    values.sort_unstable();
-    let mut ranks = vec![0; values.len()];
-    for (rank, &(_, number)) in values.iter().enumerate() {
-        ranks[number] = rank;
-    }
-    (values.into_iter().map(|(value, _)| value).collect(), ranks)
-}
-
-/// Takes one annotator at a time, so that no table of annotators by annotators by labels is ever held.
-fn pairs<A: Clone>(ratings: &[Rating], annotators: &[A], labels: usize) -> Vec<Pair<A>> {
-    let mut rated = vec![Vec::new(); annotators.len()];
-    for (at, rating) in ratings.iter().enumerate() {
-        rated[rating.annotator].push(at);
-    }
-    let mut shared = vec![Vec::new(); annotators.len()];
-    let mut scratch = vec![0; labels];
-    let (mut pairs, mut partners) = (Vec::new(), Vec::new());
-    for (first, own) in rated.iter().enumerate() {
-        for &at in own {
-            for other in ratings[at + 1..].iter().take_while(|other| other.item == ratings[at].item) {
-                if shared[other.annotator].is_empty() {
-                    partners.push(other.annotator);
+impl<A: Clone + Ord + Hash, L: Clone + Ord> Ratings<A, L> {
+    /// Adds `times` items that were rated like this. No annotator may come twice.
+    pub fn add(&mut self, item: &[(A, L)], times: u64) {
+        let (others, mut differing) = (item.len().saturating_sub(1) as u64, 0);
+        for (at, own) in item.iter().enumerate() {
+            let agreeing = item.iter().filter(|other| other.1 == own.1).count() as u64 - 1;
+            let tally = self.labels.entry(own.1.clone()).or_default();
+            tally.ratings += times;
+            tally.pairable += times * others.min(1);
+            tally.agreeing += times * agreeing;
+            tally.compared += times * others;
+            differing += others - agreeing;
+            for other in &item[..at] {
+                let ((first, a), (second, b)) = (other.min(own).clone(), other.max(own).clone());
+                let cells = self.pairs.entry((first, second)).or_default();
+                match cells.iter_mut().find(|cell| cell.0 == a && cell.1 == b) {
+                    Some(cell) => cell.2 += times,
+                    None => cells.push((a, b, times)),
                 }
-                shared[other.annotator].push((ratings[at].label, other.label));
             }
         }
-        partners.sort_unstable();
-        for second in partners.drain(..) {
-            let both = std::mem::take(&mut shared[second]);
-            let items = both.len() as u64;
-            let agreeing = both.iter().filter(|(a, b)| a == b).count() as u64;
-            // Chance agreement times items squared stays an integer, so "undefined" is decided exactly.
-            both.iter().for_each(|&(a, _)| scratch[a] += 1);
-            let chance: u64 = both.iter().map(|&(_, b)| scratch[b]).sum();
-            both.iter().for_each(|&(a, _)| scratch[a] = 0);
-            pairs.push(Pair {
-                first: annotators[first].clone(),
-                second: annotators[second].clone(),
-                items,
-                raw: agreeing as f64 / items as f64,
-                kappa: share(items * (items - agreeing), items * items - chance).map(|ratio| 1.0 - ratio),
-            });
+        if others > 0 {
+            self.items += times;
+            self.observed += (times * differing) as f64 / others as f64;
         }
     }
-    pairs
+
+    pub fn agreement(&self) -> Agreement<A, L> {
+        let total = |of: fn(&Tally) -> u64| self.labels.values().map(of).sum::<u64>();
+        let pairable = total(|tally| tally.pairable);
+        let expected: u64 = self.labels.values().map(|tally| tally.pairable * (pairable - tally.pairable)).sum();
+        let mut confusion = BTreeMap::new();
+        for (a, b, count) in self.pairs.values().flatten() {
+            *confusion.entry((a.min(b), a.max(b))).or_default() += count;
+        }
+        let mut pairs: Vec<_> = self.pairs.iter().map(|(people, cells)| pair(people.clone(), cells)).collect();
+        pairs.sort_unstable_by(|a, b| (&a.first, &a.second).cmp(&(&b.first, &b.second)));
+        let label = |(label, tally): (&L, &Tally)| LabelAgreement {
+            label: label.clone(),
+            ratings: tally.ratings,
+            positive: share(tally.agreeing, tally.compared),
+        };
+        Agreement {
+            items: self.items,
+            raw: share(total(|tally| tally.agreeing), total(|tally| tally.compared)),
+            krippendorff_alpha: (expected > 0).then(|| 1.0 - (pairable - 1) as f64 * self.observed / expected as f64),
+            pairs,
+            labels: self.labels.iter().map(label).collect(),
+            confusion: confusion.into_iter().map(|((a, b), count)| (a.clone(), b.clone(), count)).collect(),
+        }
+    }
+}
+
+fn pair<A, L: PartialEq>((first, second): (A, A), cells: &[(L, L, u64)]) -> Pair<A> {
+    let count =
+        |fits: &dyn Fn(&(L, L, u64)) -> bool| cells.iter().filter(|cell| fits(cell)).map(|cell| cell.2).sum::<u64>();
+    let (items, agreeing) = (count(&|_| true), count(&|cell| cell.0 == cell.1));
+    // Chance agreement times items squared stays an integer, so "undefined" is decided exactly.
+    let chance: u64 = cells.iter().map(|own| own.2 * count(&|other| other.1 == own.0)).sum();
+    let kappa = share(items * (items - agreeing), items * items - chance).map(|ratio| 1.0 - ratio);
+    Pair { first, second, items, raw: agreeing as f64 / items as f64, kappa }
 }
 
 #[cfg(test)]
@@ -253,6 +201,19 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn an_item_with_a_count_is_so_many_items(items in prop::collection::vec((prop::collection::btree_map(0..5u8, 0..3u8, 0..5), 1..4u64), 0..8)) {
+            let (mut ratings, mut single) = (Ratings::default(), Vec::new());
+            for (number, (item, times)) in items.into_iter().enumerate() {
+                single.extend((0..times).flat_map(|copy| item.iter().map(move |(who, label)| ((number, copy), *who, *label))));
+                ratings.add(&Vec::from_iter(item.into_iter().rev()), times);
+            }
+            let (mut found, mut expected) = (ratings.agreement(), agreement(single));
+            let [a, b] = [&mut found, &mut expected].map(|one| one.krippendorff_alpha.take().unwrap_or(9.0));
+            prop_assert!((a - b).abs() < 1e-9);
+            prop_assert_eq!(found, expected);
+        }
 
         #[test]
         fn the_parts_add_up(cells in prop::collection::btree_map((0..8u8, 0..5u8), 0..3u8, 0..30)) {

@@ -56,10 +56,11 @@ pub struct Paired {
 /// Tests whether the mean of some differences is 0.
 pub fn paired(differences: &[f64]) -> Option<Paired> {
     let rows: Vec<[f64; 1]> = differences.iter().map(|difference| [*difference]).collect();
+    let resampled = resample(&rows);
     Some(Paired {
         difference: means(rows.iter().copied())?[0],
-        interval: intervals(&rows).map(|[interval]| interval),
-        p: p_value(resample(&rows).into_iter().map(|[mean]| mean)),
+        interval: percentiles(&resampled).map(|[interval]| interval),
+        p: p_value(resampled.into_iter().map(|[mean]| mean)),
     })
 }
 

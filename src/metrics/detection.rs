@@ -94,12 +94,16 @@ impl Flags {
 
     /// Scores papers, each given as its reviews. Undefined without any.
     pub fn detection(self, papers: &[Vec<Counts>]) -> Option<Detection> {
-        let per_paper = self.per_paper(papers);
+        self.detection_from(papers, &bootstrap::resample(&self.per_paper(papers)))
+    }
+
+    /// `detection`, for a caller that has resampled `per_paper` already.
+    pub fn detection_from(self, papers: &[Vec<Counts>], resampled: &[[f64; 3]]) -> Option<Detection> {
         let reviews = papers.iter().flatten().copied();
         let bound = |bounds: [[f64; 2]; 3], side: usize| bounds.map(|pair| pair[side]).into();
         Some(Detection {
-            per_paper_mean: means(per_paper.iter().copied())?.into(),
-            interval: bootstrap::intervals(&per_paper)
+            per_paper_mean: self.per_paper_mean(papers)?,
+            interval: bootstrap::percentiles(resampled)
                 .map(|bounds| Interval { low: bound(bounds, 0), high: bound(bounds, 1) }),
             per_review_mean: means(reviews.clone().map(|review| self.score(review)))?.into(),
             pooled: self.score(reviews.sum()).into(),

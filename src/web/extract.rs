@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, Multipart, OptionalFromRequestParts, RawPathParams, Request};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
+use axum::http::{HeaderMap, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum_extra::extract::cookie::CookieJar;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::PgExecutor;
 
 use super::{App, login};
 use crate::accounts::User;
 use crate::accounts::access::{Access, Via};
-use crate::accounts::credentials::{self, Identity};
+use crate::accounts::credentials::{Claim, Identity};
 use crate::error::{Error, Result};
 use crate::text::counted;
 
@@ -26,13 +25,6 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// Who a request says that it is from, before that is checked.
-pub struct Claim {
-    secret: Option<String>,
-    /// An open tab says whose work it holds, since someone else may have signed in in another tab.
-    account: Option<HeaderValue>,
-}
-
 impl FromRequestParts<App> for Claim {
     type Rejection = Error;
 
@@ -40,19 +32,7 @@ impl FromRequestParts<App> for Claim {
         let headers = &request.headers;
         let cookie = || CookieJar::from_headers(headers).get(login::COOKIE).map(|cookie| cookie.value().to_owned());
         let secret = bearer(headers).map(str::to_owned).or_else(cookie);
-        Ok(Self { secret, account: headers.get("x-account").cloned() })
-    }
-}
-
-impl Claim {
-    async fn check(&self, db: impl PgExecutor<'_>) -> Result<Option<Identity>> {
-        let Some(secret) = &self.secret else { return Ok(None) };
-        let expected = |identity: &Identity| self.account.as_ref().is_none_or(|id| *id == identity.user.id.to_string());
-        Ok(credentials::identify(db, secret).await?.filter(expected))
-    }
-
-    pub async fn require(&self, db: impl PgExecutor<'_>) -> Result<Identity> {
-        self.check(db).await?.ok_or(Error::Unauthorized("Sign in to go on."))
+        Ok(Self { secret, account: headers.get("x-account").map(|id| String::from_utf8_lossy(id.as_bytes()).into()) })
     }
 }
 

@@ -28,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::csrf::CsrfLayer;
 
+use crate::annotation::shared_commits::Saver;
 use crate::config::{Config, SIGN_ON_CALLBACK};
 use crate::error::Error;
 use monitoring::Metrics;
@@ -42,13 +43,15 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
 #[derive(Clone)]
 pub struct App {
     db: PgPool,
+    saver: Saver,
     config: Arc<Config>,
     metrics: Option<Arc<Metrics>>,
 }
 
 impl App {
     pub fn new(db: PgPool, config: Config) -> Self {
-        Self { db, metrics: config.metrics_token().map(Metrics::new).map(Arc::new), config: Arc::new(config) }
+        let saver = Saver::start(db.clone());
+        Self { db, saver, metrics: config.metrics_token().map(Metrics::new).map(Arc::new), config: Arc::new(config) }
     }
 }
 

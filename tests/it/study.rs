@@ -31,7 +31,7 @@ async fn agreement_is_measured_before_adjudication_and_the_meeting_groups_disput
         (&found["confusion_labels"], &found["confusion"]),
         (&json!(["Fine", "Neglect", "Subjective"]), &json!([[2, 0, 1], [0, 1, 0], [1, 0, 0]]))
     );
-    assert_eq!((each(&found["upheld"], "disputes"), each(&found["upheld"], "upheld")), (json!([1, 1]), json!([1, 0])));
+    assert_eq!((each(&found["upheld"], "disputes"), each(&found["upheld"], "upheld")), (json!([1, 1]), json!([0, 1])));
 
     let meeting = ben.person.get(&project.at("disputes")).await.ok();
     assert_eq!(each(&meeting["groups"], "error_type"), json!(["Subjective"]));

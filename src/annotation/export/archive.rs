@@ -1,5 +1,6 @@
 //! A release as a zip to publish: its data in three forms, a data card and checksums.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
@@ -12,10 +13,11 @@ use zip::write::SimpleFileOptions;
 use super::formats::{self, Out, Sink};
 use super::papers::ExportedPaper;
 use super::{About, Format};
+use crate::annotation::agreement::Tallies;
 use crate::annotation::releases::Release;
 use crate::annotation::stats::{self, Row};
+use crate::db::column;
 use crate::error::Result;
-use crate::metrics::agreement::agreement;
 
 const PARTS: [(&str, Format); 3] = [
     ("data/segments.parquet", Format::Parquet),
@@ -30,9 +32,9 @@ pub struct Archive<'a> {
     parts: Vec<(File, Box<dyn Sink + 'a>)>,
     papers: usize,
     segments: usize,
-    /// Segment, annotator, and error type or none for fine. Annotators and types are numbered, to keep it small.
-    ratings: Vec<(u32, u16, Option<u16>)>,
-    names: Vec<String>,
+    tallies: Tallies,
+    /// Annotators and error types, numbered from 1.
+    numbers: HashMap<String, i64>,
 }
 
 impl<'a> Archive<'a> {
@@ -47,33 +49,25 @@ impl<'a> Archive<'a> {
             parts: PARTS.into_iter().map(part).collect::<Result<_>>()?,
             papers: 0,
             segments: 0,
-            ratings: Vec::new(),
-            names: Vec::new(),
+            tallies: Tallies::default(),
+            numbers: HashMap::new(),
         })
     }
 
-    fn number(&mut self, name: &str) -> u16 {
-        let known = self.names.iter().position(|known| known == name);
-        known.unwrap_or_else(|| {
-            self.names.push(name.into());
-            self.names.len() - 1
-        }) as u16
+    fn number(&mut self, name: &str) -> i64 {
+        let next = self.numbers.len() as i64 + 1;
+        self.numbers.get(name).copied().unwrap_or_else(|| *self.numbers.entry(name.into()).or_insert(next))
     }
 
     /// What is measured, on how many segments, its raw agreement and Krippendorff's alpha.
     fn agreement(&self) -> Vec<(&'static str, u64, [String; 2])> {
-        let ratings = || self.ratings.iter().copied();
-        let verdicts = agreement(
-            ratings().map(|(item, annotator, error_type)| (item, annotator, u16::from(error_type.is_some()))),
-        );
-        let types =
-            agreement(ratings().filter_map(|(item, annotator, error_type)| Some((item, annotator, error_type?))));
+        let (verdicts, types) = self.tallies.agreement();
         let shown = |value: Option<f64>| value.map_or("undefined".into(), |value| format!("{value:.3}"));
-        let rows = [("Verdict", verdicts), ("Error type, where both found a fault", types)];
-        rows.into_iter()
-            .filter(|(_, found)| found.items > 0)
-            .map(|(name, found)| (name, found.items, [found.raw, found.krippendorff_alpha].map(shown)))
-            .collect()
+        let rows = [
+            ("Verdict", verdicts.items, [verdicts.raw, verdicts.krippendorff_alpha]),
+            ("Error type, where both found a fault", types.items, [types.raw, types.krippendorff_alpha]),
+        ];
+        rows.into_iter().filter(|row| row.1 > 0).map(|(name, items, values)| (name, items, values.map(shown))).collect()
     }
 }
 
@@ -104,14 +98,10 @@ impl Sink for Archive<'_> {
         self.papers += 1;
         for segment in paper.reviews.iter().flat_map(|review| &review.segments) {
             self.segments += 1;
-            for label in &segment.labels {
-                let rating = (
-                    self.segments as u32,
-                    self.number(&label.annotator),
-                    label.judgement.error_type.as_ref().map(|name| self.number(name)),
-                );
-                self.ratings.push(rating);
-            }
+            let labels = column(&segment.labels, |label| {
+                (self.number(&label.annotator), label.judgement.error_type.as_ref().map_or(0, |name| self.number(name)))
+            });
+            self.tallies.add(&labels, 1);
         }
         self.parts.iter_mut().try_for_each(|(_, sink)| sink.write(paper))
     }

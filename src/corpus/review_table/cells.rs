@@ -36,6 +36,10 @@ impl Plan {
         Self { shape, text_columns, columns: columns.iter().enumerate().map(planned).collect() }
     }
 
+    pub fn field(&self, column: &str) -> Field {
+        self.columns[column].0
+    }
+
     pub fn row(&self, record: Record) -> Result<Row> {
         let Record { line, object, mut nuls } = record;
         let (mut cells, mut has_title) = (Vec::new(), false);

@@ -5,6 +5,7 @@ mod columns;
 mod layout;
 mod papers;
 mod reviews;
+mod spool;
 #[cfg(test)]
 mod tests;
 
@@ -15,14 +16,13 @@ use crate::error::{Error, Result};
 use crate::text::counted;
 use crate::text::records::Record;
 
-/// A paper's rows may be anywhere in a table, so all of it is held in memory.
 const MOST_ROWS: usize = 2_000_000;
 
-#[derive(Debug)]
-pub struct Read {
+pub struct Read<'a> {
     /// Filled even if the papers cannot be read, so that the preview can offer a mapping.
     pub columns: Vec<Column>,
-    pub papers: Result<Vec<TablePaper>>,
+    /// Each is put together when it is asked for.
+    pub papers: Box<dyn Iterator<Item = Result<TablePaper>> + 'a>,
 }
 
 #[derive(Debug)]
@@ -36,28 +36,31 @@ pub struct TablePaper {
 }
 
 /// `place` names a line in a message, and `split` cuts a review into sentences.
-pub fn read(
+pub fn read<'a>(
     rows: impl Iterator<Item = Result<Record>>,
-    place: &dyn Fn(usize) -> String,
+    place: &'a dyn Fn(usize) -> String,
     mapping: &Mapping,
-    split: &dyn Fn(&str) -> Vec<String>,
-) -> Read {
-    let (mut records, mut survey) = (Vec::new(), columns::Survey::default());
+    split: &'a dyn Fn(&str) -> Vec<String>,
+) -> Read<'a> {
+    let (mut spool, mut survey, mut first_line) = (spool::Writer::new(), columns::Survey::default(), None);
     let whole = rows.into_iter().try_for_each(|record| {
         let record = record?;
-        if records.len() == MOST_ROWS {
+        if spool.rows() == MOST_ROWS {
             let message = format!("a table has at most {}.", counted(MOST_ROWS, "row"));
             return Err(Error::TooLarge(message).at(place(record.line)));
         }
         survey.add(&record.object).map_err(|error| error.at(place(record.line)))?;
-        records.push(record);
-        Ok(())
+        first_line.get_or_insert(record.line);
+        spool.push(record)
     });
     let columns = survey.columns(mapping);
     let papers = whole.and_then(|()| {
-        let first = records.first().ok_or_else(|| Error::invalid("the table has no rows.").at(place(1)))?;
-        let shape = columns::shape(&columns, mapping).map_err(|error| error.at(place(first.line)))?;
-        papers::gather(records, &cells::Plan::new(&columns, shape), place, split)
+        let first_line = first_line.ok_or_else(|| Error::invalid("the table has no rows.").at(place(1)))?;
+        let shape = columns::shape(&columns, mapping).map_err(|error| error.at(place(first_line)))?;
+        papers::gather(spool.finish()?, cells::Plan::new(&columns, shape), place, split)
     });
-    Read { columns, papers }
+    match papers {
+        Ok(papers) => Read { columns, papers: Box::new(papers) },
+        Err(error) => Read { columns, papers: Box::new(std::iter::once(Err(error))) },
+    }
 }

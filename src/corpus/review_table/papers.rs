@@ -6,12 +6,14 @@ use super::TablePaper;
 use super::cells::{Cells, Plan, Row};
 use super::columns::{Field, Shape};
 use super::reviews::Reviews;
+use super::spool::Spool;
 use crate::corpus::documents::{Paper, PaperDetails};
 use crate::corpus::reviewcritique;
 use crate::corpus::terms::Terms;
 use crate::error::{Error, Result};
 use crate::text::keys::folded;
-use crate::text::records::{Object, Record};
+use crate::text::records::Object;
+use crate::text::tables;
 
 const PAPER_FIELDS: &[Field] = {
     use Field::*;
@@ -28,57 +30,59 @@ struct Draft {
     nuls: usize,
 }
 
+/// What a first pass finds: which rows are of one paper, and what holds for the whole table.
 #[derive(Default)]
-struct Drafts {
-    papers: Vec<Draft>,
+struct Index {
+    /// Each paper's first line, and its rows.
+    papers: Vec<(usize, Vec<usize>)>,
     by_title: HashMap<String, usize>,
     by_id: HashMap<String, usize>,
     last: Option<usize>,
     terms: Vec<Terms>,
     terms_seen: HashSet<String>,
+    has_segment_zero: bool,
 }
 
-pub fn gather(
-    records: Vec<Record>,
-    plan: &Plan,
-    place: &dyn Fn(usize) -> String,
-    split: &dyn Fn(&str) -> Vec<String>,
-) -> Result<Vec<TablePaper>> {
-    let mut drafts = Drafts::default();
-    for record in records {
+pub fn gather<'a>(
+    mut spool: Spool,
+    plan: Plan,
+    place: &'a dyn Fn(usize) -> String,
+    split: &'a dyn Fn(&str) -> Vec<String>,
+) -> Result<impl Iterator<Item = Result<TablePaper>> + use<'a>> {
+    let mut index = Index::default();
+    let indexed =
+        |column: &str| matches!(plan.field(column), Field::Title | Field::PaperId | Field::UsageTerms | Field::Segment);
+    for number in 0..spool.rows() {
+        let record = spool.get(number, indexed)?;
         let line = record.line;
-        let added = plan.row(record).and_then(|row| drafts.add(row, plan, place, split));
-        added.map_err(|error| error.at(place(line)))?;
+        plan.row(record).and_then(|row| index.add(number, row)).map_err(|error| error.at(place(line)))?;
     }
-    let Drafts { papers, terms, .. } = drafts;
+    let Index { papers, terms, has_segment_zero, .. } = index;
     if terms.iter().map(|terms| 32 + terms.text.len()).sum::<usize>().saturating_mul(papers.len()) > MOST_TERMS_BYTES {
-        return Err(
-            Error::TooLarge("the usage terms are too long for so many papers.".into()).at(place(papers[0].line))
-        );
+        return Err(Error::TooLarge("the usage terms are too long for so many papers.".into()).at(place(papers[0].0)));
     }
     // We count segments from 0, and people from 1.
-    let first_number = usize::from(!papers.iter().any(|paper| paper.reviews.has_segment_zero()));
-    papers.into_iter().map(|draft| draft.finish(&terms, first_number, place)).collect()
+    let first_number = usize::from(!has_segment_zero);
+    Ok(papers.into_iter().map(move |(line, rows)| {
+        let mut draft = Draft { line, ..Draft::default() };
+        for number in rows {
+            let record = spool.get(number, |column| plan.field(column) != Field::UsageTerms)?;
+            let line = record.line;
+            let added = plan.row(record).and_then(|row| draft.add(row, &plan, place, split));
+            added.map_err(|error| error.at(place(line)))?;
+        }
+        draft.finish(&terms, first_number, place)
+    }))
 }
 
-impl Drafts {
-    fn add(
-        &mut self,
-        mut row: Row,
-        plan: &Plan,
-        place: &dyn Fn(usize) -> String,
-        split: &dyn Fn(&str) -> Vec<String>,
-    ) -> Result<()> {
+impl Index {
+    fn add(&mut self, number: usize, mut row: Row) -> Result<()> {
         let terms = reviewcritique::terms(row.cells.take(Field::UsageTerms).map(|cell| cell.value))?;
         self.terms.extend(terms.into_iter().filter(|terms| self.terms_seen.insert(terms.text.clone())));
-        let index = self.paper_of(&row)?;
-        let draft = &mut self.papers[index];
-        draft.nuls += row.nuls;
-        draft.cells.merge(row.cells.split_off(PAPER_FIELDS), "paper", place)?;
-        match plan.shape {
-            Shape::Reviews => draft.reviews.add_review(row, plan, place, split),
-            Shape::Segments => draft.reviews.add_segment(row, place),
-        }
+        self.has_segment_zero |= row.cells.get(Field::Segment).and_then(tables::whole_number) == Some(0);
+        let paper = self.paper_of(&row)?;
+        self.papers[paper].1.push(number);
+        Ok(())
     }
 
     /// A row without a title or an id is of the paper above it, as with merged cells.
@@ -92,7 +96,7 @@ impl Drafts {
             return Err(Error::invalid("the row has no paper title."));
         }
         let index = found.unwrap_or_else(|| {
-            self.papers.push(Draft { line: row.line, ..Draft::default() });
+            self.papers.push((row.line, Vec::new()));
             self.papers.len() - 1
         });
         self.by_title.extend(title.map(|title| (title, index)));
@@ -103,6 +107,21 @@ impl Drafts {
 }
 
 impl Draft {
+    fn add(
+        &mut self,
+        mut row: Row,
+        plan: &Plan,
+        place: &dyn Fn(usize) -> String,
+        split: &dyn Fn(&str) -> Vec<String>,
+    ) -> Result<()> {
+        self.nuls += row.nuls;
+        self.cells.merge(row.cells.split_off(PAPER_FIELDS), "paper", place)?;
+        match plan.shape {
+            Shape::Reviews => self.reviews.add_review(row, plan, place, split),
+            Shape::Segments => self.reviews.add_segment(row, place),
+        }
+    }
+
     fn finish(self, terms: &[Terms], first_number: usize, place: &dyn Fn(usize) -> String) -> Result<TablePaper> {
         let Self { line, mut cells, reviews, nuls } = self;
         let reviews = reviews.finish(first_number, place)?;

@@ -94,10 +94,6 @@ impl Reviews {
         Ok(())
     }
 
-    pub fn has_segment_zero(&self) -> bool {
-        self.drafts.iter().flat_map(|draft| &draft.segments).any(|(number, ..)| *number == Some(0))
-    }
-
     pub fn finish(self, first_number: usize, place: &dyn Fn(usize) -> String) -> Result<Vec<Review>> {
         let mut names = Names { taken: self.by_name.into_keys().collect(), counts: HashMap::new() };
         let review = |Draft { line, name, cells, segments }| {

@@ -8,11 +8,18 @@ use crate::text::records::{Input, Object};
 use crate::text::sheets::{Kind, tests::written};
 use crate::text::tables::Rows;
 
-fn mapped(bytes: impl Into<Vec<u8>>, mapping: &[(&str, Field)]) -> Read {
+struct Whole {
+    columns: Vec<Column>,
+    papers: Result<Vec<TablePaper>>,
+}
+
+fn mapped(bytes: impl Into<Vec<u8>>, mapping: &[(&str, Field)]) -> Whole {
     let rows = Rows::new(Input::upload("f", bytes.into()), &known).unwrap();
     let place = rows.places();
     let mapping = mapping.iter().map(|(column, field)| (column.to_string(), *field)).collect();
-    read(rows, &place, &mapping, &|text| text.split_inclusive('.').map(|text| text.trim().into()).collect())
+    let split = |text: &str| text.split_inclusive('.').map(|text| text.trim().into()).collect();
+    let Read { columns, papers } = read(rows, &place, &mapping, &split);
+    Whole { columns, papers: papers.collect() }
 }
 
 fn papers(bytes: impl Into<Vec<u8>>) -> Vec<Paper> {

@@ -26,7 +26,7 @@ const MOST_GROWTH: u64 = 4;
 const HELD_CELL_BYTES: usize = 180;
 
 /// A row as the file has it: the cells that are not empty, each with its column.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 struct Row {
     line: usize,
     cells: Vec<(usize, String)>,

@@ -1,10 +1,11 @@
 //! XLSX: the worksheet that looks most like the table, and any others with the same known columns.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use tempfile::SpooledTempFile;
 
 use super::header::{self, Header, Known, Likeness};
 use super::{Body, Row};
@@ -14,7 +15,7 @@ use crate::text::keys::folded;
 use crate::text::records::Input;
 use crate::text::sheets::{NOTES_SHEET, XLSX_ROWS};
 
-/// A workbook is held in memory, so it is limited even where its input allows more.
+/// A workbook and its shared texts are held in memory, so it is limited even where its input allows more.
 const MOST_BYTES: u64 = 2 << 30;
 
 #[derive(Default)]
@@ -27,9 +28,35 @@ pub struct Workbook {
 struct Worksheet {
     name: String,
     /// From the header on.
-    rows: Vec<Row>,
+    rows: Cells,
     likeness: Likeness,
     known_names: BTreeSet<String>,
+}
+
+/// A worksheet's rows that are not blank: those that may be its header, and the rest in a temporary file.
+struct Cells {
+    first: Vec<Row>,
+    rest: BufWriter<SpooledTempFile>,
+}
+
+impl Cells {
+    fn push(&mut self, row: Row) -> Result<()> {
+        if row.is_blank() {
+            return Ok(());
+        } else if self.first.len() < header::SEARCHED_ROWS {
+            self.first.push(row);
+            return Ok(());
+        }
+        serde_json::to_writer(&mut self.rest, &row)?;
+        Ok(self.rest.write_all(b"\n")?)
+    }
+
+    fn read(self) -> Result<impl Iterator<Item = Result<Row>>> {
+        let mut rest = self.rest.into_inner().map_err(|error| error.into_error())?;
+        rest.rewind()?;
+        let rest = BufReader::new(rest).lines().map(|line| Ok(serde_json::from_str(&line?)?));
+        Ok(self.first.into_iter().map(Ok).chain(rest))
+    }
 }
 
 pub fn read(mut input: Input, known: Known) -> Result<Workbook> {
@@ -57,9 +84,9 @@ pub fn read(mut input: Input, known: Known) -> Result<Workbook> {
             continue;
         }
         let before = book.tables.len() * XLSX_ROWS;
-        let mut rows = rows.into_iter().map(move |row| Row { line: before + row.line, ..row });
-        let header = Header::new(rows.next().unwrap_or_default(), known);
-        book.tables.push((header.map_err(|error| error.at(format!("sheet {name:?}")))?, Box::new(rows.map(Ok))));
+        let mut rows = rows.read()?.map(move |row| row.map(|row| Row { line: before + row.line, ..row }));
+        let header = Header::new(rows.next().transpose()?.unwrap_or_default(), known);
+        book.tables.push((header.map_err(|error| error.at(format!("sheet {name:?}")))?, Box::new(rows)));
         book.names.push(name);
     }
     book.warnings.iter_mut().for_each(|warning| *warning = format!("{}: {warning}", input.name));
@@ -74,7 +101,8 @@ fn worksheets(file: impl Read + Seek, most: u64, known: Known, warnings: &mut Ve
             warnings.push(format!("The worksheet {:?} was not read: it is hidden.", sheet.name));
             continue;
         }
-        let mut rows: Vec<Row> = Vec::new();
+        let mut rows = Cells { first: Vec::new(), rest: BufWriter::new(SpooledTempFile::new(1 << 20)) };
+        let mut row = Row::default();
         let mut cells = xlsx.worksheet_cells_reader(&sheet.name).map_err(broken)?;
         while let Some(cell) = cells.next_cell_with_formula().map_err(broken)? {
             let (line, column) = (cell.pos.0 as usize + 1, cell.pos.1 as usize);
@@ -92,15 +120,15 @@ fn worksheets(file: impl Read + Seek, most: u64, known: Known, warnings: &mut Ve
                 continue;
             }
             header::check_width(column)?;
-            match rows.last_mut() {
-                Some(row) if row.line == line => row.cells.push((column, text)),
-                _ => rows.push(Row { line, cells: vec![(column, text)], width: None }),
+            if row.line != line {
+                rows.push(std::mem::replace(&mut row, Row { line, ..Row::default() }))?;
             }
+            row.cells.push((column, text));
         }
-        rows.retain(|row| !row.is_blank());
-        if let Some((index, likeness)) = header::find(&rows, known) {
-            rows.drain(..index);
-            let known_names = rows[0].known_names(known).into_iter().map(folded).collect();
+        rows.push(row)?;
+        if let Some((index, likeness)) = header::find(&rows.first, known) {
+            rows.first.drain(..index);
+            let known_names = rows.first[0].known_names(known).into_iter().map(folded).collect();
             sheets.push(Worksheet { name: sheet.name, rows, likeness, known_names });
         }
     }

@@ -4,8 +4,9 @@ use axum::http::header;
 use axum::response::IntoResponse;
 
 use super::prelude::*;
+use crate::accounts::credentials::Claim;
 use crate::annotation::assignments::{self, Assigned, Conflict};
-use crate::annotation::labels::{self, Label, LabelChanges};
+use crate::annotation::labels::{Label, LabelChanges};
 use crate::annotation::offers::{self, OpenPaper, Work};
 use crate::annotation::reports::{self, NewReport};
 use crate::annotation::saving::Saved;
@@ -13,7 +14,6 @@ use crate::annotation::workbench::{self, Notes, Place, SavedNotes, Workbench};
 use crate::annotation::{bundles, practice};
 use crate::corpus::evidence::{self, Match};
 use crate::corpus::reading::{self, PaperText};
-use crate::web::extract::Claim;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -35,9 +35,9 @@ pub fn routes() -> OpenApiRouter<App> {
 }
 
 /// Your assignments.
-#[utoipa::path(get, path = "/projects/{project}/work", responses((status = 200, body = Work)))]
-async fn own_work(app: State<App>, access: Access) -> Reply<Work> {
-    offers::work(&app.db, &access).await.map(Json)
+#[utoipa::path(get, path = "/projects/{project}/work", params(Listing), responses((status = 200, body = Work)))]
+async fn own_work(app: State<App>, access: Access, Query(listing): Query<Listing>) -> Reply<Work> {
+    offers::work(&app.db, &access, &listing).await.map(Json)
 }
 
 /// The papers that you can claim.
@@ -78,10 +78,7 @@ async fn save_labels(
     Part(id): Part<Uuid>,
     Json(changes): Json<LabelChanges>,
 ) -> Reply<Saved<Label>> {
-    // One connection for both steps, as handing one back to the pool costs a round trip.
-    let db = &mut *app.db.acquire().await?;
-    let user = claim.require(&mut *db).await?.user;
-    labels::save(db, &user, id, &changes).await.map(Json)
+    app.saver.save(claim, id, changes).await.map(Json)
 }
 
 /// Save your private notes.

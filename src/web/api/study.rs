@@ -132,9 +132,9 @@ async fn read_dashboard(app: State<App>, access: Access) -> Reply<Dashboard> {
 }
 
 /// Agreement between annotators, and how often each is upheld.
-#[utoipa::path(get, path = "/projects/{project}/agreement", responses((status = 200, body = TeamAgreement)))]
-async fn read_agreement(app: State<App>, access: Access) -> Reply<TeamAgreement> {
-    agreement::measure(&app.db, &access).await.map(Json)
+#[utoipa::path(get, path = "/projects/{project}/agreement", params(Listing), responses((status = 200, body = TeamAgreement)))]
+async fn read_agreement(app: State<App>, access: Access, Query(listing): Query<Listing>) -> Reply<TeamAgreement> {
+    agreement::measure(&app.db, &access, listing).await.map(Json)
 }
 
 /// The disputes of final bundles, by type. For annotators and adjudicators too.

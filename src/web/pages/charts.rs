@@ -1,7 +1,6 @@
 //! Numbers as pages show them. Charts are inline SVG with lengths in per cent, so they need no script and no style attribute.
 
 use std::borrow::Borrow;
-use std::cmp::Ordering;
 
 pub fn score(value: impl Borrow<Option<f64>>) -> String {
     value.borrow().map_or("undefined".into(), |value| format!("{value:.3}"))
@@ -31,11 +30,6 @@ pub fn minutes_histogram(minutes: &[f64]) -> Vec<(&'static str, f64)> {
 /// Of values in rising order.
 pub fn median(values: &[f64]) -> Option<f64> {
     Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
-}
-
-/// Orders scores from the lowest, with the undefined ones last.
-pub fn lowest_first(a: Option<f64>, b: Option<f64>) -> Ordering {
-    a.unwrap_or(f64::INFINITY).total_cmp(&b.unwrap_or(f64::INFINITY))
 }
 
 /// From 1 to 4. The scale is logarithmic, or the commonest cell would leave all the others pale.

@@ -23,11 +23,13 @@ pub async fn import(app: State<App>, frame: Frame, Part(id): Part<Uuid, 1>) -> P
     page!("import.html", job: ImportJob = import_jobs::get(&app.db, &frame.access, id).await?, frame: Frame = frame)
 }
 
-pub async fn members(app: State<App>, frame: Frame) -> Page {
+pub async fn members(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
     let members = members::list(&app.db, &frame.access).await?;
     page!("members.html",
         joined: bool = members.iter().any(|member| member.id == frame.user().id),
-        members: Vec<Member> = members,
+        count: usize = members.len(),
+        members: Paged<Member> = members::page(members, &listing),
+        listing: Listing = listing,
         invitations: Vec<PendingInvitation> = invitations::pending(&app.db, &frame.access).await?,
         sends_mail: bool = app.config.smtp.is_some(),
         frame: Frame = frame,

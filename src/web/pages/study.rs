@@ -1,6 +1,6 @@
 //! The pages on which an admin runs a study.
 
-use super::charts::{lowest_first, median, minutes_histogram, shade};
+use super::charts::{median, minutes_histogram, shade};
 use super::prelude::*;
 use crate::accounts::Role;
 use crate::accounts::members::{self, Member};
@@ -12,13 +12,10 @@ use crate::annotation::reports::{self, Reports};
 use crate::annotation::resegment::{self, Segmentation};
 use crate::annotation::work_report::{self, Period, PersonWork};
 
-pub async fn dashboard(app: State<App>, frame: Frame) -> Page {
-    let dashboard = dashboard::view(&app.db, &frame.access).await?;
-    let mut agreement = agreement::measure(&app.db, &frame.access).await?;
-    for measures in [&mut agreement.verdict, &mut agreement.error_type] {
-        measures.pairs.sort_by(|a, b| lowest_first(a.kappa, b.kappa));
-    }
-    agreement.upheld.sort_by(|a, b| lowest_first(a.share, b.share));
+pub async fn dashboard(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
+    let (db, access) = (&app.db, &frame.access);
+    let (dashboard, agreement) =
+        tokio::try_join!(dashboard::view(db, access), agreement::measure(db, access, listing))?;
     page!("dashboard.html",
         // The first cell, where both said fine, dwarfs the rest.
         largest_cell: u64 = agreement.confusion.iter().flatten().skip(1).copied().max().unwrap_or(0),
@@ -75,8 +72,14 @@ pub async fn reports(app: State<App>, frame: Frame, Query(listing): Query<Listin
     page!("reports.html", reports: Reports = reports::list(&app.db, &frame.access, &listing).await?, frame: Frame = frame)
 }
 
-pub async fn work_report(app: State<App>, frame: Frame, Query(period): Query<Period>) -> Page {
-    page!("work_report.html", people: Vec<PersonWork> = work_report::report(&app.db, &frame.access, &period).await?, period: Period = period, frame: Frame = frame)
+pub async fn work_report(
+    app: State<App>,
+    frame: Frame,
+    Query(period): Query<Period>,
+    Query(listing): Query<Listing>,
+) -> Page {
+    let people = work_report::report(&app.db, &frame.access, &period).await?;
+    page!("work_report.html", people: Paged<PersonWork> = listing.page_of(people), period: Period = period, frame: Frame = frame)
 }
 
 pub async fn validation(app: State<App>, frame: Frame) -> Page {

@@ -22,9 +22,20 @@ pub async fn front(frame: Frame) -> Redirect {
     Redirect::to(&format!("{}/{}", frame.base(), frame.menu()[0].1[0].0))
 }
 
-pub async fn own_work(app: State<App>, frame: Frame, Query(listing): Query<Listing>) -> Page {
+/// The page of one's own papers, as `page` is that of the open ones.
+#[derive(serde::Deserialize)]
+pub struct OwnPage {
+    own: Option<u32>,
+}
+
+pub async fn own_work(
+    app: State<App>,
+    frame: Frame,
+    Query(OwnPage { own }): Query<OwnPage>,
+    Query(listing): Query<Listing>,
+) -> Page {
     page!("work.html",
-        work: Work = offers::work(&app.db, &frame.access).await?,
+        work: Work = offers::work(&app.db, &frame.access, &Listing { page: own, q: None }).await?,
         papers: Paged<OpenPaper> = offers::open_papers(&app.db, &frame.access, &listing).await?,
         listing: Listing = listing,
         frame: Frame = frame,
