@@ -49,12 +49,14 @@ pub async fn disclose(db: &PgPool, access: &Access, article: Uuid) -> Result<()>
     disclosure.commit(&[]).await
 }
 
+/// By the reference's text, since several articles can have the same one.
 async fn bar_readers(tx: &mut PgConnection, project: i64, user: Option<i64>) -> Result<()> {
     sqlx::query!(
         "insert into exposures select distinct user_id, fingerprint
          from validation_samples s join validation_items using (bundle_id) join reviews using (bundle_id)
-         join output_references r on r.id = reference_id join article_outputs o on o.id = output_id join verdict_readers using (article_id)
-         where s.project_id = $1 and user_id = coalesce($2, user_id) on conflict do nothing",
+         join output_references sampled on sampled.id = reference_id join output_references seen using (display)
+         join article_outputs o on o.id = seen.output_id join verdict_readers using (article_id)
+         where s.project_id = $1 and o.project_id = $1 and user_id = coalesce($2, user_id) on conflict do nothing",
         project,
         user
     )

@@ -3,6 +3,7 @@
 //! The routes come from the router. One that nobody here can call with success fails the test, so a new route
 //! needs its ids in `world`, or its query or body below, before the suite passes again.
 
+mod literature;
 mod world;
 
 use std::collections::BTreeSet;
@@ -48,6 +49,8 @@ impl World {
                 let more = ["", "&scale=2", "&reviews=true"];
                 topics.into_iter().flat_map(|topic| more.map(|more| format!("topic={topic}{more}"))).collect()
             }
+            "outputs" => plain(&["model=model-2001"]),
+            _ if route.ends_with("validation/table") => plain(&["sample=1&items=true", "sample=2&items=true"]),
             "stats" => plain(&["", "release=1"]),
             "bundles" | "open-papers" | "audit" => plain(&["", "q=P"]),
             _ => plain(&[""]),
@@ -66,13 +69,13 @@ impl World {
         match name.as_str() {
             "assignments" => body["user_id"] = self.idle.into(),
             "decisions" => body["changes"] = change_of(&self.disputed_segment),
-            "critiques" | "generations" => body = json!({"provider": "openai", "model": "another", "origin": "all"}),
+            "critiques" | "generations" | "outputs" | "by-model" => body = json!({"provider": "openai", "model": "another", "origin": "all"}),
             "projects" => body["kind"] = "reviews".into(),
             "votes" => body = json!({"entries": self.entries, "origin": "all"}),
             "publication" => body = json!({"published": true, "origin": "all"}),
             "analysis" => body = json!({"topic": "diversity", "threshold": 0.6}),
             "{prompt}" => body["version"] = 0.into(),
-            "check" => body = json!({"entries": [{"reference": {"title": "Tides"}}]}),
+            "check" => body = json!({"entries": [{"reference": {"title": "Unknown"}}]}),
             _ if route.starts_with("/api/v1/providers") => {
                 body = with(
                     body,
@@ -83,6 +86,7 @@ impl World {
             "imports" => {
                 return request.multipart(form(&[("more.jsonl", samples::file(&[paper("More")]).as_bytes())], &[]));
             }
+            "articles" => return request.multipart(form(&[("more.csv", b"title,abstract\nMore,Tides.")], &[])),
             "paper" => return request.multipart(form(&[], &[("title", "Pasted"), ("review_1", "Good.")])),
             "runs" => return request.multipart(form(&[("rows.jsonl", b"{}")], &[])),
             "submission" => return request.multipart(form(&[("p.pdf", &samples::pdf("pruning"))], &[])),

@@ -29,6 +29,8 @@ pub const MARKERS: &[(&str, &[&str])] = &[
     ("zzqorigin", &["admin-of-study", "annotating-admin", "site-admin", "researcher", "annotator"]),
     // The annotators of Q, and of R, which the adjudicator holds.
     ("zzname", &["admin-of-study", "annotating-admin", "adjudicating-admin", "site-admin"]),
+    // In a literature project, annotating-admin is judging a sample of references.
+    ("zzverdict", &["site-admin", "researcher"]),
 ];
 
 pub struct World {
@@ -168,13 +170,15 @@ pub async fn plant(site: &Site) -> World {
         .post(&study.at("invitations"), json!({"emails": "new@example.org", "roles": ["annotator"]}))
         .await
         .ok();
+    let [article, sample] = super::literature::plant(site, &annotating_admin, &researcher).await;
     let mut all_bundles: Vec<String> = bundles.values().map(|path| last(path)).collect();
     all_bundles.push(last(&gold.bundle("P, camera-ready", true).await));
     let parts = BTreeMap::from([
         ("*file", vec!["app.css".into()]),
-        ("project", vec!["study".into(), "gold".into()]),
+        ("project", vec!["study".into(), "gold".into(), "lit".into()]),
+        ("article", vec![article]),
         ("bundle", all_bundles),
-        ("assignment", works.iter().map(|work| last(&work.path)).collect()),
+        ("assignment", works.iter().map(|work| last(&work.path)).chain([sample]).collect()),
         ("segment", vec![labelled_segment.clone(), disputed_segment.clone()]),
         ("paper", strings(each(&idle.get(&study.at("open-papers")).await.ok()["items"], "id"))),
         ("user", vec![author.id.to_string()]),
