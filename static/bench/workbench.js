@@ -116,7 +116,7 @@ const edits = {
 function render() {
   const { unsure = false, question } = get(current.id);
   $("#doubt").hidden = !unsure;
-  $("[data-command=unsure]").ariaPressed = String(unsure);
+  if (!plain) $("[data-command=unsure]").ariaPressed = String(unsure);
   fill("#question", question);
   fill("#notes", outbox.get("notes")?.text);
   showProgress(sentences.filter(({ id }) => isComplete(get(id))).length, sentences.length, "labelled");

@@ -7,7 +7,8 @@ use crate::site::{Project, Site, Work, each, id, list};
 
 /// Both articles cite a right reference, one with a wrong year and an invented one.
 async fn checked(site: &Site) -> Project<'_> {
-    let rows = ["On tides", "On waves"].map(|title| [article(title), output(title, "zzmodel", json!({"references": cited()}))]);
+    let rows = ["On tides", "On waves"]
+        .map(|title| [article(title), output(title, "zzmodel", json!({"references": cited()}))]);
     let project = project_with(site, rows.as_flattened()).await;
     project.admin.post(&project.at("validation"), json!({})).await.refused(409, "Score the outputs first");
     load_index(site, &works()).await;
@@ -54,7 +55,10 @@ async fn the_majority_of_three_measures_the_checker() {
     assert_eq!(each(&result["table"]["rows"][2]["cells"], "value"), json!([null, 1.0, 1.0, 1.0, 2.0, 0.0, 0.0]));
     judges[0].person.get(&project.at("scores")).await.ok();
     let items = project.admin.get(&project.at("validation/table?sample=1&items=true&format=csv")).await.text();
-    assert!(items.lines().any(|line| line.contains("Salt") && line.ends_with("Not real,Real,wrong details,1")), "{items}");
+    assert!(
+        items.lines().any(|line| line.contains("Salt") && line.ends_with("Not real,Real,wrong details,1")),
+        "{items}"
+    );
 }
 
 #[tokio::test]

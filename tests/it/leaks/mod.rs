@@ -69,7 +69,9 @@ impl World {
         match name.as_str() {
             "assignments" => body["user_id"] = self.idle.into(),
             "decisions" => body["changes"] = change_of(&self.disputed_segment),
-            "critiques" | "generations" | "outputs" | "by-model" => body = json!({"provider": "openai", "model": "another", "origin": "all"}),
+            "critiques" | "generations" | "outputs" | "by-model" => {
+                body = json!({"provider": "openai", "model": "another", "origin": "all"})
+            }
             "projects" => body["kind"] = "reviews".into(),
             "votes" => body = json!({"entries": self.entries, "origin": "all"}),
             "publication" => body = json!({"published": true, "origin": "all"}),
