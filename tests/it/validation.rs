@@ -56,7 +56,7 @@ async fn the_majority_of_three_measures_the_checker() {
     judges[0].person.get(&project.at("scores")).await.ok();
     let items = project.admin.get(&project.at("validation/table?sample=1&items=true&format=csv")).await.text();
     assert!(
-        items.lines().any(|line| line.contains("Salt") && line.ends_with("Not real,Real,wrong details,1")),
+        items.lines().any(|line| line.contains("Salt") && line.ends_with(r#""Not real","Real","wrong details",1"#)),
         "{items}"
     );
 }
