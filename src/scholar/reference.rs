@@ -164,8 +164,10 @@ impl fmt::Display for Reference {
 
 fn text(value: &Value) -> Option<String> {
     match value {
-        // A table that once held a gap writes every number so.
-        Value::String(text) if text.ends_with(".0") && whole_number(text).is_some() => Some(text.replace(".0", "")),
+        // Tables write whole numbers so, after a gap in the column or in a scientific format.
+        Value::String(text) if (text.ends_with(".0") || text.contains("E+")) && whole_number(text).is_some() => {
+            whole_number(text).map(|number| number.to_string())
+        }
         Value::String(text) => (!is_placeholder(text)).then(|| text.trim().into()),
         Value::Number(number) => text(&number.to_string().into()),
         Value::Array(items) => items.iter().find_map(text),
@@ -204,7 +206,7 @@ mod tests {
             json!({"Title": "On tides.", "Author": ["Ada King", "Bo Li"], "Journal": "Oceans", "Year": 2020.0, "Vol": 7.0,
                    "first_page": "253-61", "lastPage": "N/A", "doi": "https://doi.org/10.1000/AB"}),
             json!({"title": ["On <i>tides</i>"], "author": [{"name": "Ada King"}, {"name": "Bo Li"}], "journal": null,
-                   "container-title": "Oceans", "issued": {"date-parts": [[2020, 5]]}, "volume": "7", "page": "253–261",
+                   "container-title": "Oceans", "issued": {"date-parts": [[2020, 5]]}, "volume": "7E+00", "page": "253–261",
                    "URL": "http://dx.doi.org/10.1000/ab"}),
             json!(clean),
             json!(clean.to_string()),

@@ -37,7 +37,7 @@ test("the demo shows every view, and an article with its verdicts and key points
   await follow(page, "Run and score");
   assert.ok(await page.getByLabel("Local index (empty)").isDisabled(), "the invented works have left the site's index");
   await send(page, "Score");
-  await page.getByRole("row").nth(1).getByRole("link", { name: "Added 0 scores" }).click();
+  await follow(page, "Added 0 scores");
   assert.match(await text(page, ".results tbody"), /^ ?1 Careful script 90\.00/);
 });
 

@@ -269,7 +269,7 @@ fn scorer_name(model: &ModelChoice, prompt: Option<&Template>) -> String {
 /// An encoder's id, with its revision cut as Git cuts it.
 fn encoder_name(id: &str) -> String {
     match id.rsplit_once('@') {
-        Some((name, commit)) if commit.len() == 40 && commit.is_ascii() => format!("{name}@{}", &commit[..7]),
+        Some((name, commit)) if commit.len() > 20 && commit.is_ascii() => format!("{name}@{}", &commit[..7]),
         _ => id.into(),
     }
 }
