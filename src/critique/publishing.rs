@@ -50,7 +50,7 @@ pub struct PublicBoard {
     pub papers: usize,
     pub tables: Vec<Table>,
     /// The releases and origins that are published, the newest first.
-    #[schema(value_type = Vec<Vec<Object>>)]
+    #[schema(value_type = Vec<Vec<serde_json::Value>>)]
     pub boards: Vec<(i32, String)>,
     pub withheld_papers: usize,
 }

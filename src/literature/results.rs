@@ -89,6 +89,7 @@ pub struct Checks {
     pub unchecked: usize,
     pub real: usize,
     /// The real ones by year, where that is known.
+    #[schema(value_type = BTreeMap<String, usize>)]
     pub years: BTreeMap<i32, usize>,
 }
 
