@@ -11,6 +11,7 @@ use secondread::config::Config;
 use secondread::corpus::sources::Sources;
 use secondread::critique::{replies, review_form};
 use secondread::error::Result;
+use secondread::literature::import::Contents;
 use secondread::llm::{Ending, json};
 use secondread::scholar;
 use secondread::text::records::Input;
@@ -45,7 +46,7 @@ fn mutated(samples: &[&str], random: &mut ChaCha8Rng) -> Vec<u8> {
                 let start = text[..at.start].trim_end_matches(char::is_alphanumeric).len();
                 (start..text.len() - text[at.start..].trim_start_matches(char::is_alphanumeric).len(), piece.into())
             }
-            18 => (at.clone(), text[at].repeat(random.random_range(2..40))),
+            18 => (at.clone(), text[at].repeat(random.random_range(2..setting("FUZZ_REPEATS", 40)))),
             _ => (at.start..text.len(), String::new()),
         };
         text.replace_range(place, &new);
@@ -163,6 +164,22 @@ fn citations() {
         let entries = read(bytes).unwrap_or_default();
         entries.iter().take(3).for_each(|entry| drop(scholar::check_against(&entry.reference, &records)));
         entries.iter().any(|entry| entry.reference.names_a_work())
+    });
+}
+
+#[test]
+fn articles_and_outputs() {
+    let samples = [
+        r#"{"id": 1, "title": "Nests", "doi": "10.1000/a", "keywords": "owls; wrens", "references": ["Owl, A. (2020). Heads."],
+           "models": {"m": {"task": "review", "output": "Here: {'Literature Review': ['Owls nest (1).'],
+           'References': {'1': {'title': 'Heads', 'authors': 'A. Owl and C. Wren', 'year': '2020a', 'first page': 3}}}"}}}"#,
+        r#"{"title": "Nests", "model": "m", "output": {"References": [{"title": "Heads", "authors": ["Owl, A."], "volume": 2}]}}"#,
+        "title,journal,key points,model,generated abstract\nNests,Birds,\"[\"\"Owls nest.\"\"]\",m,Owls nest.",
+        r#"{"Biology": ["Birds", "Bees"]}"#,
+    ];
+    let samples = samples.map(|sample| sample.replace("\n           ", " "));
+    fuzz(&samples.each_ref().map(String::as_str), |bytes| {
+        accepted(Contents::read(vec![Input::upload("file", bytes.to_vec())], None)).is_some()
     });
 }
 

@@ -96,6 +96,21 @@ async fn plant(site: &Site) -> (Vec<Person>, Vec<String>) {
     (vec![ada, judge, project.admin, site.site_admin.clone()], unlinked)
 }
 
+async fn plant_literature(site: &Site) {
+    let admin = &site.site_admin;
+    admin.post("/projects", json!({"slug": "l", "name": "L", "kind": "literature"})).await.ok();
+    let cited = json!({"title": text("cited"), "authors": [text("author")], "journal": text("venue"), "year": 2020});
+    let output = json!({"Literature Review": text("written"), "References": [cited]});
+    let article = json!({
+        "title": text("article"), "keywords": [text("keyword")], "key_points": [text("point")],
+        "journal": text("journal"), "discipline": text("discipline"), "model": text("writer"), "output": output,
+    });
+    admin.upload("/projects/l/articles", &[("a.jsonl", article.to_string().as_bytes())], &[]).await.ok();
+    site.command(&["refs", "load", &site.file("works.jsonl", cited.to_string())]).await.text();
+    let run = admin.post("/projects/l/scores", json!({"indexes": ["local"]})).await.ok();
+    assert_eq!(admin.finished(&format!("/projects/l/runs/{}", id(&run["run"]))).await["status"], "done");
+}
+
 /// Gives its text, unpacked.
 fn checked(name: &str, content: &[u8]) -> String {
     if content.starts_with(b"PK") {
@@ -122,7 +137,9 @@ async fn whatever_is_typed_stays_text_on_pages_in_files_and_in_headers() {
     let site = site.await;
     let (people, unlinked) = plant(&site).await;
 
-    let link = Regex::new(r##"href="(/[^"#]*)"##).unwrap();
+    plant_literature(&site).await;
+
+    let link = Regex::new(r##"href="([/?][^"#]*)"##).unwrap();
     let (mut all, mut seen) = (String::new(), BTreeSet::new());
     for person in &people {
         let mut waiting = [vec!["/".to_owned()], unlinked.clone()].concat();
@@ -138,13 +155,16 @@ async fn whatever_is_typed_stays_text_on_pages_in_files_and_in_headers() {
             let reply = person.page(&address).await;
             assert!(reply.status < 500 && !format!("{:?}", reply.headers).contains("zz"), "{address}");
             let text = checked(&address, &reply.body);
-            waiting.extend(link.captures_iter(&text).map(|found| found[1].replace("&#38;", "&").replace("&amp;", "&")));
+            let links = link.captures_iter(&text).map(|found| found[1].replace("&#38;", "&").replace("&amp;", "&"));
+            waiting.extend(links.map(|link| if link.starts_with('?') { format!("{path}{link}") } else { link }));
+            waiting.extend(reply.headers.get("location").map(|to| to.to_str().unwrap().to_owned()));
             all += &text;
         }
     }
     let fields = "person token guidelines type definition released labelled open abstract meta_review body_text decision \
         rebuttal scale score segment key value gold model column file terms quote question notes report explanation decided \
-        note answer release reply provider run project consent search";
+        note answer release reply provider run project consent search \
+        cited author venue written article keyword point journal discipline writer";
     let unseen: Vec<_> = fields.split(' ').filter(|field| !all.contains(&format!("zz{field}("))).collect();
     assert_eq!(unseen, [""; 0], "the test never met these");
 

@@ -26,15 +26,18 @@ THINGS = [
        join segments s on s.review_id = r.id and s.position = 2 left join assignments a on a.bundle_id = b.id""",
     """select r.id as run, e.id as entry, (select min(id) from calls) as call, slug as project
        from runs r join projects p on p.id = project_id left join entries e on e.run_id = r.id""",
-    "select id as import from imports",
+    "select i.id as import, slug as project from imports i join projects p on p.id = project_id",
     "select id as report from reports",
+    "select a.id as article, slug as project from articles a join projects p on p.id = project_id",
     "select key from error_types",
     "select id as invitation from links where project_id is not null",
     "select json_agg(id) as entries, min(id::text) as first, max(id::text) as second from entries",
     # Not one whose token is in use, as it may be deactivated.
-    "select id as user, id as user_id from users where email = 'spare@example.org'",
+    "select id as user, id as user_id from users where email like 'spare%'",
+    # Nor one of those tokens.
+    "select gen_random_uuid() as credential",
     # What random text seldom hits on.
-    """select 'stand-in' as provider, 'any' as model, 'labeling_all' as prompt, 'new' as slug, 'A name' as name, version,
+    """select 'stand-in' as provider, 'any' as model, 'labeling-all' as prompt, 'neglect' as error_type, 'new' as slug, 'A name' as name, version,
               'new@example.org' as email, 'new@example.org' as emails, 2 as annotators_per_bundle from generate_series(0, 2) version""",
 ]
 
@@ -68,8 +71,9 @@ def world(site: Site, stand_in: str) -> dict[str, Any]:
     for bundle in site.rows("select id from bundles"):
         site.call("POST", f"/bundles/{bundle['id']}/adjudicator", token=adjudicator)
     people = [row["email"] for row in site.rows("select email from users")]
-    site.command("user", "add", "spare@example.org")
-    site.command("user", "roles", "spare@example.org", "--project", "demo", "annotator")
+    for spare in (f"spare{number}@example.org" for number in range(8)):
+        site.command("user", "add", spare)
+        site.command("user", "roles", spare, "--project", "demo", "annotator")
     return {"tokens": [site.command("user", "token", email) for email in people], "things": [site.rows(query) for query in THINGS]}
 
 
@@ -82,7 +86,7 @@ def main() -> None:
         settings |= {f"{index}_URL": stand_in, f"{index}_RATE": "1000"}
     with tempfile.TemporaryDirectory() as name, demo(Path(name), Path(name, "log"), settings) as site:
         Path(name, "world.json").write_text(json.dumps(world(site, stand_in)))
-        run = [sys.executable, "-m", "schemathesis.cli", "run", f"{site.api}/openapi.json", "--seed=1", "--max-examples=25"]
+        run = [sys.executable, "-m", "schemathesis.cli", "run", f"{site.api}/openapi.json", "--seed=1", "--max-examples=25", "--request-timeout=60"]
         run += ["--phases=coverage,fuzzing", "--continue-on-failure", "--no-shrink", "--suppress-health-check=all", "--warnings=off"]
         run += ["--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"]
         # Signing out would end a token that the other calls need.

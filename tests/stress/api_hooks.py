@@ -42,8 +42,8 @@ def with_ids(value: Any, ids: dict[str, Any]) -> Any:
 def before_call(context: Any, case: schemathesis.Case, kwargs: dict[str, Any]) -> None:
     ids = CHOSEN[case.id] = choose(case.operation.label)
     case.path_parameters, case.query, case.body = (with_ids(part, ids) for part in (case.path_parameters, case.query, case.body))
-    if "user" in (case.path_parameters or {}):
-        case.path_parameters["user"] = ids["user"]
+    for name in {"user", "credential"} & set(case.path_parameters or {}):
+        case.path_parameters[name] = ids[name]
     case.headers["Authorization"] = f"Bearer {ids['token']}"
 
 
