@@ -85,6 +85,13 @@ function showState(form, otherwise) {
 for (const form of stored.keys()) form.addEventListener("input", () => showState(form, ""));
 if (stored.size) addEventListener("beforeunload", (event) => [...stored.keys()].some(isEdited) && event.preventDefault());
 
+function clearOutcomes() {
+  for (const old of document.querySelectorAll("p.outcome")) old.remove();
+}
+
+// A form that the browser refuses must not go on showing its last success.
+document.addEventListener("invalid", clearOutcomes, true);
+
 document.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   const { api, confirm: question, next, done, tell, estimate } = { ...form.dataset, ...event.submitter?.dataset };
@@ -92,7 +99,7 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.ariaBusy === "true" || (question && !confirm(question))) return;
   const [method, path] = api.split(" ");
-  for (const old of document.querySelectorAll("p.outcome")) old.remove();
+  clearOutcomes();
   form.ariaBusy = "true";
   try {
     const body = method === "DELETE" ? undefined : bodyOf(form, event.submitter);

@@ -94,7 +94,7 @@ pub(super) fn figures(stored: &Stored<Similarity>, decision: Decision, links: &L
     };
     let note = format!(
         "F1 times 100, averaged over all pairs of reviews of one paper, with 95% intervals over papers. Lower means that a \
-         second review adds more. A dash marks origins that never reviewed the same paper. Scores of different models cannot \
+         second review adds more. A dash means that no paper has such a pair of reviews. Scores of different models cannot \
          be compared. {} Layer: {layer}.",
         stored.basis("pair of origins", pairs.iter().map(|pair| pair.f1[0].papers))
     );

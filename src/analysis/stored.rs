@@ -155,6 +155,14 @@ pub struct Results {
     pub withheld: bool,
 }
 
+impl Results {
+    /// That of the result on show, or else the topic's default.
+    pub fn model(&self, topic: &Topic) -> &str {
+        let used = self.shown.as_ref().and_then(|run| run.settings.as_ref()?["model"].as_str());
+        used.unwrap_or(topic.models()[0])
+    }
+}
+
 pub(super) async fn find(db: &PgPool, access: &Access, choice: &Choice, withheld: &[Uuid]) -> Result<Results> {
     let rows = sqlx::query!(
         r#"select distinct on (2, 3) id, status = 'done' as "done!", (cardinality($4::uuid[]) > 0 and paper_ids && $4) as "withheld!",

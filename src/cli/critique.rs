@@ -112,7 +112,8 @@ fn strategies(name: &str) -> Result<Vec<Strategy>> {
 
 /// Gives the run, unless only the estimate was asked for.
 pub fn announce(started: Started, out: Output) -> Result<Option<crate::runs::Run>> {
-    match started.run {
+    match &started.run {
+        Some(run) if run.status == "done" => eprintln!("This run is done already, so nothing is sent. Its result was:"),
         Some(_) => eprintln!("{}", super::output::printable(&started.estimate.told)),
         None => out.print(&started.estimate, |estimate| estimate.told.clone())?,
     }
@@ -147,7 +148,8 @@ impl Critique {
                 [one.strategy.clone()].into_iter().chain(counts).chain(figures).collect()
             });
             let header = ["Strategy", "Reviews", "Unanswered", "Precision", "Recall", "F1", "F1 of flagging all"];
-            out.print(&(), |()| table(&header, 1, rows))?;
+            let summary = run.summary.as_deref().unwrap_or_default();
+            out.print(&(), |()| format!("{}\n\n{summary}.", table(&header, 1, rows)))?;
         }
         require_no_failed_call(&run)
     }

@@ -18,6 +18,7 @@ mod user;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clap::{Parser, Subcommand};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -138,7 +139,17 @@ async fn with_database(work: impl AsyncFnOnce(&PgPool, &Config) -> Result<()>) -
     let stop = serve::stop_signal()?;
     let config = Config::from_env(DEFAULT_ADDRESS)?;
     let database = Database::open(&config).await?;
-    let outcome = stop.run_until_cancelled(work(&database.pool, &config)).await;
+    let interrupted = async {
+        stop.cancelled().await;
+        if models::STOPS_BY_ITSELF.load(Relaxed) {
+            serve::stop_signal()?.cancelled().await;
+        }
+        Err(anyhow::anyhow!("Interrupted.").into())
+    };
+    let outcome = tokio::select! {
+        outcome = work(&database.pool, &config) => outcome,
+        outcome = interrupted => outcome,
+    };
     database.close().await;
-    outcome.unwrap_or_else(|| Err(anyhow::anyhow!("Interrupted.").into()))
+    outcome
 }

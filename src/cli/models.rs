@@ -1,11 +1,13 @@
 //! What the commands that ask a model share.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
 use sqlx::PgPool;
 
+use super::serve::stop_signal;
 use crate::accounts::Access;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -13,7 +15,7 @@ use crate::jobs;
 use crate::llm::Kind;
 use crate::runs::models::ModelChoice;
 use crate::runs::providers::{self, Provider};
-use crate::runs::{self, Run};
+use crate::runs::{self, Run, control};
 use crate::text::{counted, grouped};
 
 #[derive(clap::Args)]
@@ -35,7 +37,10 @@ pub struct ModelOptions {
     /// The server's address, such as http://localhost:8080/v1. By default the maker's own API.
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// Calls in flight, over all runs on this provider. It is remembered, like the next three. At first 4.
+    /// The variable with the key for that address. Without it, one on another machine is sent no key. It is remembered, like the next four.
+    #[arg(long, value_name = "NAME_API_KEY")]
+    key_variable: Option<String>,
+    /// Calls in flight, over all runs on this provider. At first 4.
     #[arg(long, value_name = "N")]
     concurrency: Option<i32>,
     /// The most calls a minute.
@@ -83,19 +88,23 @@ impl ModelOptions {
             return Err(Error::invalid("With --base-url, --provider is openai, anthropic or gemini."));
         }
         let known = providers::find(db, described.as_ref().map_or(provider, |one| &one.name)).await?;
-        let changed =
-            known.is_none() || self.concurrency.or(self.per_minute).or(self.timeout).or(self.retries).is_some();
+        let limit = self.concurrency.or(self.per_minute).or(self.timeout).or(self.retries);
+        let changed = known.is_none() || limit.is_some() || self.key_variable.is_some();
         let mut provider = known.or(described).ok_or_else(|| {
             Error::invalid(format!(
                 "There is no provider {provider:?}. The kinds are openai, anthropic, gemini and local."
             ))
         })?;
         if changed {
+            provider.key_variable = self.key_variable.unwrap_or(provider.key_variable);
             provider.concurrency = self.concurrency.unwrap_or(provider.concurrency);
             provider.per_minute = self.per_minute.or(provider.per_minute);
             provider.timeout_seconds = self.timeout.unwrap_or(provider.timeout_seconds);
             provider.retries = self.retries.unwrap_or(provider.retries);
             providers::save(db, None, &provider).await?;
+        }
+        if self.base_url.is_some() && provider.key_variable.is_empty() {
+            eprintln!("This address is sent no key. If it needs one, name its variable with --key-variable.");
         }
         let Self { max_tokens, temperature, draw, input_price, cached_price, output_price, cap, .. } = self;
         Ok(ModelChoice {
@@ -112,8 +121,14 @@ impl ModelOptions {
     }
 }
 
+/// Set while a run is under way that answers the first Ctrl-C by pausing.
+pub static STOPS_BY_ITSELF: AtomicBool = AtomicBool::new(false);
+
 /// Does a run in this process, with a progress bar, and fails unless it gets done.
 pub async fn carry_out(db: &PgPool, config: &Config, access: &Access, run: &Run) -> Result<Run> {
+    if run.status == "done" {
+        return runs::get(db, access, run.id).await;
+    }
     let style = ProgressStyle::with_template("{bar:40} {percent}% {elapsed}").expect("it is a valid template");
     let bar = ProgressBar::new(1000).with_style(style);
     let show = async {
@@ -124,10 +139,21 @@ pub async fn carry_out(db: &PgPool, config: &Config, access: &Access, run: &Run)
             }
         }
     };
+    let interrupted = stop_signal()?;
+    let pause = async {
+        interrupted.cancelled().await;
+        bar.suspend(|| eprintln!("Waiting for the work in flight, so that it is kept. Press Ctrl-C again to drop it."));
+        // It fails only if the run has ended, or the database is gone and the work fails too.
+        let _ = control::pause(db, access, run.id).await;
+        std::future::pending().await
+    };
+    STOPS_BY_ITSELF.store(run.kind.is_long(), Relaxed);
     let outcome = tokio::select! {
         outcome = jobs::perform_here(db, config, run.id) => outcome,
+        never = pause, if run.kind.is_long() => never,
         never = show, if !bar.is_hidden() => never,
     };
+    STOPS_BY_ITSELF.store(false, Relaxed);
     bar.finish_and_clear();
     let run = runs::get(db, access, run.id).await?;
     if let Some(usage) = &run.usage {
@@ -145,8 +171,8 @@ pub async fn carry_out(db: &PgPool, config: &Config, access: &Access, run: &Run)
     if run.status == "done" {
         return Ok(run);
     }
-    let why = run.error.unwrap_or_default();
-    Err(Error::conflict(format!("The run is {}. {why} The same command goes on where it stopped.", run.status)))
+    let why = run.error.map(|why| why + " ").unwrap_or_default();
+    Err(Error::conflict(format!("The run is {}. {why}The same command goes on where it stopped.", run.status)))
 }
 
 /// After the results are printed: they cover only the calls that got a reply.

@@ -43,7 +43,11 @@ pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<
 }
 
 pub fn figure(Figure { table: own, note, .. }: &Figure) -> String {
-    let header = column(&own.columns, |one| format!("{}\n{}", one.group, one.name).trim().to_owned());
+    let groups = own.columns.chunk_by(|a, b| a.group == b.group).flat_map(|group| group.iter().enumerate());
+    let header: Vec<String> = groups
+        .map(|(at, one)| format!("{}\n{}", if at == 0 { &one.group } else { "" }, one.name))
+        .map(|both| if own.groups().is_empty() { both.trim().into() } else { both })
+        .collect();
     let cell = |(column, cell): (&Column, &Cell)| {
         let range = cell.interval.map(|[low, high]| format!(" [{}, {}]", column.number(&low), column.number(&high)));
         let note = cell.note.as_ref().map(|note| format!(" ({note})"));

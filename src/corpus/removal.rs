@@ -1,12 +1,13 @@
-//! Undoing a mistaken import. Only a paper that has never been assigned and has no gold can go.
+//! Undoing a mistaken import or run. Only what has never been assigned and has no gold can go.
 
 use serde::Serialize;
-use sqlx::PgPool;
+use sqlx::{PgConnection, PgPool};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::projects;
 use crate::accounts::{Access, Role, audit};
+use crate::db::column;
 use crate::error::{Error, Result};
 use crate::text::{counted, excerpt};
 
@@ -48,4 +49,24 @@ pub async fn remove_unused(db: &PgPool, access: &Access, bundle: Option<Uuid>) -
     audit::record(&mut *tx, access, None, &format!("Removed {what}")).await?;
     tx.commit().await?;
     Ok(Removed { papers })
+}
+
+/// The reviews that a run wrote, and their bundles if nothing else is in them. The caller has locked the project.
+pub async fn remove_written(tx: &mut PgConnection, run: Uuid) -> Result<()> {
+    let unused = sqlx::query!(
+        "select review_id, bundle_id from written_reviews join reviews r on r.id = review_id join bundles b on b.id = bundle_id
+         where run_id = $1 and not fixed order by b.paper_id, b.id for update of b",
+        run
+    );
+    let unused = unused.fetch_all(&mut *tx).await?;
+    sqlx::query!(
+        "with s as (delete from segments where bundle_id = any ($2) and review_id = any ($1)),
+              r as (delete from reviews where id = any ($1))
+         delete from bundles b where id = any ($2) and not exists (select from reviews where bundle_id = b.id and id <> all ($1))",
+        &column(&unused, |one| one.review_id),
+        &column(&unused, |one| one.bundle_id)
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
 }

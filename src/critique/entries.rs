@@ -16,6 +16,7 @@ use crate::corpus::origins;
 use crate::db::column;
 use crate::error::{Error, Result};
 use crate::runs::{Job, Outcome, Run, models};
+use crate::text::{counted, grouped};
 
 /// The BERTScore models that any researcher can name.
 pub const BERTSCORE_MODELS: [&str; 3] =
@@ -121,7 +122,14 @@ pub(super) async fn score(
         }),
     };
     let lead = if headlines.len() > 1 { "Best F1" } else { "F1" };
-    let summary = format!("{lead} {:.3} on {} reviews", best.detection.per_paper_mean.f1, best.origin);
+    let covered = match best.reviews_left_out {
+        0 => format!("{} reviews", best.origin),
+        more => format!("{} of {} reviews, so not ranked", grouped(best.reviews), grouped(best.reviews + more)),
+    };
+    let mut summary = format!("{lead} {:.3} on {covered}", best.detection.per_paper_mean.f1);
+    if let Some(most @ 1..) = headlines.iter().map(|(_, score)| score.unanswered).max() {
+        summary += &format!("; {} unanswered", counted(most, "review"));
+    }
 
     let mut tx = job.finish(Outcome { result, summary, link: format!("leaderboard?run={}", job.id) }).await?;
     for (entry, scores) in entries.iter().zip(&scored) {

@@ -178,7 +178,11 @@ pub async fn execute(job: Job) -> Result<()> {
             reviews: vec![review],
             terms: Vec::new(),
         };
-        store.add(&mut tx, vec![Incoming::new(place, paper, None)?]).await?;
+        for bundle in store.add(&mut tx, vec![Incoming::new(place, paper, None)?]).await?.bundles {
+            sqlx::query!("insert into written_reviews values ($1, $2)", bundle.reviews[0].id, job.id)
+                .execute(&mut *tx)
+                .await?;
+        }
     }
     Ok(tx.commit().await?)
 }
@@ -205,7 +209,8 @@ async fn write(job: &Job, asker: &Asker, settings: &Settings, id: Uuid) -> Resul
     };
     let Some(answer) = asker.ask(&question).await? else { return Ok(Written::Failed) };
     let (finished, model) = (answer.ending == Ending::Finished, settings.asked.model.model.clone());
-    let form = tokio::task::spawn_blocking(move || review_form::read(&answer.text, &model)).await?.filter(|_| finished);
+    let form = tokio::task::spawn_blocking(move || review_form::read(&answer.text, &model)).await?;
+    let form = form.filter(|form| finished && form.is_whole());
     let review = form.map(|form| Review {
         name: job.name.clone(),
         origin: job.name.clone(),
@@ -213,5 +218,8 @@ async fn write(job: &Job, asker: &Asker, settings: &Settings, id: Uuid) -> Resul
         segments: column(&sentences::split(&form.text), |text| Segment { text: (*text).into(), ..Segment::default() }),
     });
     let review = review.filter(|review| !review.segments.is_empty() && review.check().is_ok());
+    if review.is_none() {
+        asker.remark(&question.item, "Not queued: it is a refusal, incomplete, or no review").await?;
+    }
     Ok(review.map_or(Written::Unanswered, |review| Written::Review(id, Box::new(review))))
 }

@@ -10,8 +10,9 @@ use super::{replies, votes};
 use crate::corpus::evidence;
 use crate::db::column;
 use crate::error::Result;
-use crate::runs::asking::Asker;
+use crate::runs::asking::{Asker, UNANSWERED};
 use crate::runs::prompts::Template;
+use crate::text::counted;
 use crate::text::keys::folded;
 
 const SENTENCES_A_CALL: usize = 8;
@@ -46,15 +47,23 @@ pub async fn judge(db: &PgPool, asker: &Asker, template: &Template, case: &Case<
         sources.push(folded(&passages));
     }
     let answers = asker.each(questions.iter().collect(), |question| asker.ask(question)).await?;
-    let parts = prose.chunks(SENTENCES_A_CALL).zip(answers).map(|(about, answer)| {
-        let (answer, others): (_, BTreeSet<usize>) = (answer?, (0..size).filter(|at| !about.contains(at)).collect());
+    let mut parts = Vec::new();
+    for ((about, question), answer) in prose.chunks(SENTENCES_A_CALL).zip(&questions).zip(answers) {
+        let Some(answer) = answer else { return Ok(None) };
+        let others: BTreeSet<usize> = (0..size).filter(|at| !about.contains(at)).collect();
         let mut reading = replies::labeling_all(&answer.text, size, answer.ending, &others);
-        reading.flags.retain(|at, flag| {
-            about.contains(at) && flag.quotation.as_ref().is_some_and(|words| is_quoted(words, &sources))
-        });
-        Some(prediction(reading, &answer))
-    });
-    Ok(parts.collect::<Option<Vec<_>>>().map(|parts| votes::combine(&column(&parts, |part| part), 1)))
+        reading.flags.retain(|at, _| about.contains(at));
+        let claimed = reading.flags.len();
+        reading.flags.retain(|_, flag| flag.quotation.as_ref().is_some_and(|words| is_quoted(words, &sources)));
+        if !reading.answered {
+            asker.remark(&question.item, UNANSWERED).await?;
+        } else if reading.flags.len() < claimed {
+            let dropped = counted(claimed - reading.flags.len(), "flag");
+            asker.remark(&question.item, &format!("Dropped {dropped} for want of a true quotation")).await?;
+        }
+        parts.push(prediction(reading, &answer));
+    }
+    Ok(Some(votes::combine(&column(&parts, |part| part), 1)))
 }
 
 /// Case, spacing and punctuation may differ, and "..." may stand for words left out.

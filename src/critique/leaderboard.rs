@@ -19,6 +19,7 @@ use crate::db::memos::remembered;
 use crate::error::{Error, Result};
 use crate::metrics::bootstrap;
 use crate::metrics::detection::{Detection, Prf};
+use crate::text::counted;
 
 pub const FLAG_EVERYTHING: &str = "Flag everything";
 pub const RANDOM: &str = "Random";
@@ -32,6 +33,9 @@ pub struct BoardChoice {
     pub origin: Option<String>,
     /// In place of both: the widest board that this run is on.
     pub run: Option<Uuid>,
+    /// Also show runs that cover only some reviews. They are shown anyway if `run` is one, or if none covers all.
+    #[serde(default)]
+    pub unranked: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -46,6 +50,8 @@ pub struct Leaderboard {
     pub highest: Option<Prf>,
     /// The best first, and those that cover only some reviews last.
     pub rows: Vec<Row>,
+    /// Rows that are left out, because they cover only some reviews.
+    pub unranked_rows: usize,
     pub published: bool,
     /// Papers left out of every figure, because the caller is working on them.
     pub withheld_papers: usize,
@@ -57,7 +63,7 @@ pub struct Row {
     /// Null for a baseline and the human row, as all but the scores are.
     pub run: Option<Uuid>,
     pub entry: Option<Uuid>,
-    /// The run's name, and which of its strategies this is.
+    /// The run's name, made distinct, and which of its strategies this is.
     pub system: Option<String>,
     pub strategy: Option<String>,
     /// By F1 alone. Null too if it covers only some reviews.
@@ -81,6 +87,19 @@ impl Leaderboard {
     /// How many rows are of runs.
     pub fn systems(&self) -> usize {
         self.rows.iter().filter(|row| row.entry.is_some()).count()
+    }
+
+    pub fn shows_unranked(&self) -> bool {
+        self.rows.iter().any(Row::is_partial)
+    }
+
+    /// Trials on a few papers would swamp the rows that can be compared.
+    fn narrowed(mut self, choice: &BoardChoice) -> Self {
+        let wanted = choice.unranked || self.rows.iter().any(|row| row.is_partial() && row.run == choice.run);
+        if !wanted && self.rows.iter().any(|row| row.rank.is_some()) {
+            self.unranked_rows = self.rows.extract_if(.., |row| row.is_partial()).count();
+        }
+        self
     }
 }
 
@@ -132,11 +151,16 @@ pub async fn view(db: &PgPool, access: &Access, choice: &BoardChoice) -> Result<
     }
     let release = Some(releases::find(db, access, release.as_deref()).await?);
     let gold = GoldSet { project: access.project.id, release, withheld: blindness::withheld(db, access).await? };
-    read(db, &gold, origin.as_deref()).await
+    read(db, &gold, origin.as_deref(), choice).await
 }
 
 /// The caller has checked who is asking.
-pub(super) async fn read(db: &PgPool, gold: &GoldSet, origin: Option<&str>) -> Result<Leaderboard> {
+pub(super) async fn read(
+    db: &PgPool,
+    gold: &GoldSet,
+    origin: Option<&str>,
+    choice: &BoardChoice,
+) -> Result<Leaderboard> {
     let release = gold.release.clone().expect("a board is of a release");
     let withheld = gold.withheld_here(db).await?;
     let mut boards = standard::all(db, gold).await?;
@@ -163,7 +187,8 @@ pub(super) async fn read(db: &PgPool, gold: &GoldSet, origin: Option<&str>) -> R
         release.id,
         board.origin
     );
-    Ok(Leaderboard {
+    let whole = Leaderboard {
+        unranked_rows: 0,
         published: published.fetch_optional(db).await?.is_some(),
         release,
         origin: board.origin,
@@ -174,7 +199,8 @@ pub(super) async fn read(db: &PgPool, gold: &GoldSet, origin: Option<&str>) -> R
         highest: board.highest,
         rows,
         withheld_papers: withheld.len(),
-    })
+    };
+    Ok(whole.narrowed(choice))
 }
 
 async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, withheld: &[Uuid]) -> Result<Vec<Row>> {
@@ -186,6 +212,7 @@ async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, withheld: &[Uuid]
         origin
     );
     let (names, reviews, mut rows) = (gold.type_names(db).await?, OnceCell::new(), Vec::new());
+    let mut namesakes = BTreeMap::<String, Vec<Uuid>>::new();
     for mut stored in stored.fetch_all(db).await? {
         // The stored score covers the withheld papers too, and the difference would show their gold.
         let scored = match stored.details.take().filter(|_| withheld.is_empty()) {
@@ -204,6 +231,15 @@ async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, withheld: &[Uuid]
             }
         };
         let Some((score, details)) = scored else { continue };
+        let mut system = stored.name.clone();
+        if score.reviews_left_out > 0 {
+            system += &format!(" (on {})", counted(score.reviews, "review"));
+        }
+        let runs = namesakes.entry(system.clone()).or_default();
+        runs.extend((!runs.contains(&stored.run_id)).then_some(stored.run_id));
+        if let Some(earlier @ 1..) = runs.iter().position(|run| *run == stored.run_id) {
+            system += &format!(" ({})", earlier + 1);
+        }
         let type_name =
             |key: &str| if key.is_empty() { super::views::UNTYPED.into() } else { names.of(key).to_owned() };
         rows.push(Row {
@@ -215,8 +251,8 @@ async fn entry_rows(db: &PgPool, gold: &GoldSet, origin: &str, withheld: &[Uuid]
             resampled: details.resampled,
             score: Some(score.clone()),
             strategy: Some(stored.strategy.clone()).filter(|strategy| !strategy.is_empty()),
-            system: Some(stored.name.clone()),
-            ..Row::baseline(&entries::name(&stored.name, &stored.strategy), score.detection, score.papers)
+            system: Some(system.clone()),
+            ..Row::baseline(&entries::name(&system, &stored.strategy), score.detection, score.papers)
         });
     }
     Ok(rows)

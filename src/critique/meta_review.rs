@@ -18,7 +18,7 @@ use crate::corpus::documents::{GENERAL_RESPONSES, PaperDetails, ReviewDetails};
 use crate::corpus::origins;
 use crate::db::column;
 use crate::error::{Error, Result};
-use crate::runs::asking::{Answer, Asker, Question};
+use crate::runs::asking::{Answer, Asker, Question, UNANSWERED};
 use crate::runs::models::{ModelChoice, Plan, Started};
 use crate::runs::prompts::{BODY, Purpose, Template};
 use crate::runs::{self, Job, Kind, NewRun};
@@ -114,6 +114,7 @@ pub async fn start(db: &PgPool, access: &Access, mut asked: NewCritique) -> Resu
     let estimate =
         plan.estimate(&format!("{} and the reviews", counted(papers.len(), "paper")), &provider, &asked.model);
     if asked.estimate_only {
+        runs::require_allowance(&mut *db.acquire().await?, access).await?;
         return Ok(Started { estimate, run: None });
     }
     let (name, cap) = (asked.scoring.name.take().unwrap_or(asked.model.short_name().into()), asked.model.cap);
@@ -266,15 +267,20 @@ async fn judge_paper(
     let asked: Vec<(&Case, _)> = cases.iter().flat_map(whole).collect();
     let questions = column(&asked, |(case, (strategy, template))| case.question(**strategy, template, &body, &[]));
     let mut judged = Judged::new();
-    for ((case, (strategy, _)), answer) in asked.into_iter().zip(asker.ask_all(&questions).await?) {
+    let answers = asker.ask_all(&questions).await?;
+    for (((case, (strategy, _)), question), answer) in asked.into_iter().zip(&questions).zip(answers) {
         let Some(answer) = answer else { continue };
-        let (text, size) = (&answer.text, case.segments.len());
+        let sentences = column(&case.segments, |segment| segment.text.as_str());
+        let (text, size) = (&replies::renumbered(&answer.text, &sentences), case.segments.len());
         let reading = if *strategy == Strategy::LabelingAll {
             let headings: BTreeSet<usize> = (0..size).filter(|at| case.segments[*at].heading).collect();
             replies::labeling_all(text, size, answer.ending, &headings)
         } else {
             without_echoes(replies::select_deficient(text, size, answer.ending), &case.segments)
         };
+        if !reading.answered {
+            asker.remark(&question.item, UNANSWERED).await?;
+        }
         judged.push(((case.review.id, *strategy), prediction(reading, &answer)));
     }
     if let Some(template) = prompts.get(&Strategy::Grounded) {

@@ -21,9 +21,12 @@ pub struct Publication {
 
 pub async fn set(db: &PgPool, access: &Access, change: Publication) -> Result<()> {
     access.require(Role::Admin)?;
-    let board =
-        leaderboard::view(db, access, &BoardChoice { release: change.release, origin: change.origin, run: None })
-            .await?;
+    let board = leaderboard::view(
+        db,
+        access,
+        &BoardChoice { release: change.release, origin: change.origin, ..BoardChoice::default() },
+    )
+    .await?;
     // Signed out, they could then read the scores with those papers in.
     if board.withheld_papers > 0 && change.published {
         return Err(blindness::refusal());
@@ -71,7 +74,7 @@ pub async fn read(db: &PgPool, reader: Option<User>, slug: &str, choice: &BoardC
     let (number, origin) = chosen.cloned().ok_or_else(missing)?;
     let access = Access { user: reader, ..Access::find(db, None, Via::Slug(slug)).await? };
     let gold = GoldSet::open(&mut *db.acquire().await?, &access, Some(&number.to_string())).await?;
-    let board = leaderboard::read(db, &gold, Some(&origin)).await?;
+    let board = leaderboard::read(db, &gold, Some(&origin), choice).await?;
     boards.retain(|(_, origin)| board.withheld_papers == 0 || board.origins.contains(origin));
     Ok(PublicBoard {
         project: access.project.name,

@@ -137,10 +137,12 @@ impl Builder<'_> {
                 cells.extend(match self.board.rows.iter().find(|row| row.run == first.run && is(row, *strategy)) {
                     Some(row) => {
                         let mean = row.detection.per_paper_mean;
+                        let unanswered = row.score.as_ref().map(|score| score.unanswered).filter(|count| *count > 0);
+                        let unanswered = unanswered.map(|count| format!("{count} unanswered"));
                         [
                             Cell::number(mean.precision),
                             Cell::number(mean.recall),
-                            Cell::number(mean.f1).linked(self.link(row, &[])),
+                            Cell::number(mean.f1).noted(unanswered).linked(self.link(row, &[])),
                         ]
                     }
                     None => [(); 3].map(|()| Cell::blank()),

@@ -13,7 +13,7 @@ use super::{PROMPTS, Task, replies};
 use crate::accounts::{Access, Role};
 use crate::corpus::projects;
 use crate::error::{Error, Result};
-use crate::runs::asking::{Asker, Question};
+use crate::runs::asking::{Asker, Question, UNANSWERED};
 use crate::runs::fitting::Prompt;
 use crate::runs::models::{ModelChoice, Plan, Started};
 use crate::runs::prompts::Template;
@@ -257,6 +257,9 @@ async fn write(job: &Job, asker: &Asker, settings: &Settings, task: Task, topic:
     };
     let Some(answer) = asker.ask(&question).await? else { return Ok(()) };
     let written = replies::read(task, &answer.text, answer.ending);
+    if !written.answered {
+        asker.remark(&question.item, UNANSWERED).await?;
+    }
     let mut tx = job.db.begin().await?;
     // Meanwhile an import or another run may have used the name, or this run may have been archived.
     projects::lock(&mut tx, job.project()).await?;

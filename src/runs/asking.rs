@@ -19,6 +19,9 @@ use crate::text::keys;
 /// A server's model may think before it answers.
 const ROOM_TO_THINK: u32 = 4096;
 
+/// The remark on a reply that counts as no answer.
+pub const UNANSWERED: &str = "Unanswered: it is a refusal, incomplete, or not in the form that was asked for";
+
 pub struct Question {
     /// Names it within the run.
     pub item: String,
@@ -119,7 +122,7 @@ impl Asker {
             None => self.fetch(prompt, &key).await?,
         };
         sqlx::query!(
-            "insert into run_calls values ($1, $2, $3, $4, $5) on conflict (run_id, item) do update set call_id = $4, error = $5",
+            "insert into run_calls values ($1, $2, $3, $4, $5) on conflict (run_id, item) do update set call_id = $4, error = $5, remark = null",
             self.job.id,
             question.item,
             question.title,
@@ -130,6 +133,14 @@ impl Asker {
         .await?;
         self.job.advance(1)?;
         Ok(outcome.ok())
+    }
+
+    /// Says in the run's list of calls why a reply was not used whole.
+    pub async fn remark(&self, item: &str, remark: &str) -> Result<()> {
+        sqlx::query!("update run_calls set remark = $3 where run_id = $1 and item = $2", self.job.id, item, remark)
+            .execute(&self.job.db)
+            .await?;
+        Ok(())
     }
 
     async fn fetch(&self, prompt: &Prompt, key: &[u8]) -> Result<Result<Answer, String>> {

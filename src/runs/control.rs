@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::{Kind, Run, models};
 use crate::accounts::{Access, audit};
+use crate::corpus::{projects, removal};
 use crate::db::queue::{self, Attempt};
 use crate::error::{Error, Result};
 
@@ -79,14 +80,19 @@ pub(super) async fn go_on(
 }
 
 /// Stops a run, and takes it off the lists and leaderboards. Its inputs, replies and scores are kept.
+/// Reviews that it wrote go, unless someone has been assigned them.
 pub async fn archive(db: &PgPool, access: &Access, id: Uuid) -> Result<()> {
     require_own(db, access, id).await?;
+    let mut tx = db.begin().await?;
+    projects::lock(&mut tx, access.project.id).await?;
     sqlx::query!(
         "update runs set archived = true, attempt = attempt + 1,
                          status = case when status in ('done', 'failed') then status else 'cancelled' end where id = $1",
         id
     )
-    .execute(db)
+    .execute(&mut *tx)
     .await?;
-    audit::record(db, access, None, "Archived a run").await
+    removal::remove_written(&mut tx, id).await?;
+    audit::record(&mut *tx, access, None, "Archived a run").await?;
+    Ok(tx.commit().await?)
 }

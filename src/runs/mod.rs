@@ -47,7 +47,11 @@ pub enum Kind {
 
 impl Kind {
     fn task(self) -> &'static str {
-        if matches!(self, Self::Upload | Self::Vote) { TASK } else { LONG_TASK }
+        if self.is_long() { LONG_TASK } else { TASK }
+    }
+
+    pub fn is_long(self) -> bool {
+        !matches!(self, Self::Upload | Self::Vote)
     }
 
     pub fn title(&self) -> &'static str {
@@ -135,7 +139,7 @@ pub async fn start(db: &PgPool, access: &Access, new: &NewRun) -> Result<Run> {
 }
 
 /// Enough scores would give the hidden gold away. Archived runs count, and so do those that can still be resumed.
-async fn require_allowance(tx: &mut PgConnection, access: &Access) -> Result<()> {
+pub async fn require_allowance(tx: &mut PgConnection, access: &Access) -> Result<()> {
     let spent = sqlx::query_scalar!(
         r#"select daily_submissions as "most!" from projects where id = $1 and daily_submissions <= (
                select count(*) from runs where project_id = $1 and user_id = $2 and kind in ('upload', 'critique', 'vote')
@@ -145,7 +149,7 @@ async fn require_allowance(tx: &mut PgConnection, access: &Access) -> Result<()>
     );
     match spent.fetch_optional(tx).await? {
         Some(most) if !access.has(Role::Admin) => Err(Error::forbidden(format!(
-            "This project scores {} of yours in 24 hours, and you have reached that.",
+            "This project scores {} of yours in 24 hours, and you have reached that. Each counts for 24 hours from its start.",
             crate::text::counted(most, "run")
         ))),
         _ => Ok(()),

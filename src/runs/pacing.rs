@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::job::{Job, stopped};
-use super::providers::Provider;
+use super::providers::{self, Provider};
 use crate::db::limits;
 use crate::error::{Error, Result};
 use crate::llm::{Failure, Kind};
@@ -87,7 +87,7 @@ impl Pacer {
                 if money.in_flight == 0 {
                     let spent = money.spent;
                     let message = format!(
-                        "It has spent {spent:.4}, and one more call could pass the cap of {cap}. Raise the cap to go on."
+                        "It has spent {spent:.4}, and one more call could pass the cap of {cap}: with the longest reply it would cost {worst:.4}. Raise the cap to go on."
                     );
                     return Err(Error::Paused { message, resume_in: None });
                 }
@@ -113,6 +113,10 @@ impl Pacer {
                 if let Err(wait) = self.unless_halted(limits::turn(db, &key, interval, PATIENCE)).await?? {
                     let message = format!("The provider asked for a pause of {} minutes.", wait.as_secs().div_ceil(60));
                     return Err(Error::Paused { message, resume_in: Some(wait) });
+                }
+                if !provider.in_house && providers::forbids_hosted(db, self.job.project()).await? {
+                    let message = "The project now forbids hosted providers.".into();
+                    return Err(Error::Paused { message, resume_in: None });
                 }
                 call().await
             };

@@ -54,11 +54,17 @@ fn usual<const N: i32>() -> i32 {
 }
 
 impl Provider {
-    /// With the usual limits and key, for a command.
+    /// With the usual limits, for a command. The maker's key goes only to the maker, or to this machine.
     pub fn of(kind: Kind, base_url: Option<&str>) -> Self {
         let base_url = base_url.unwrap_or_default().trim().to_owned();
         let name = if base_url.is_empty() { kind.name().into() } else { format!("{} at {base_url}", kind.name()) };
-        let key_variable = if kind == Kind::Local { "" } else { hosted::key_variable(kind) };
+        let host = |address: &str| reqwest::Url::parse(address).ok()?.host_str().map(String::from);
+        let is_trusted = |name: String| {
+            ["localhost", "127.0.0.1", "[::1]"].contains(&name.as_str())
+                || host(hosted::default_url(kind)) == Some(name)
+        };
+        let keyed = kind != Kind::Local && host(&base_url).is_none_or(is_trusted);
+        let key_variable = if keyed { hosted::key_variable(kind) } else { "" };
         let fields =
             serde_json::json!({"name": name, "kind": kind, "base_url": base_url, "key_variable": key_variable});
         Self { offered: false, ..serde_json::from_value(fields).expect("the other fields have defaults") }
@@ -198,7 +204,7 @@ pub async fn test(config: &Config, actor: &User, provider: &Provider) -> Result<
     users::require_site_admin(Some(actor))?;
     let provider = &provider.checked()?;
     let failed = |failure| Error::conflict(format!("The test failed: {failure}"));
-    let told = match provider.models.first() {
+    let mut told = match provider.models.first() {
         Some(model) => {
             let request =
                 Request { model: model.clone(), rest: "Say OK.".into(), max_tokens: 16, ..Request::default() };
@@ -211,6 +217,9 @@ pub async fn test(config: &Config, actor: &User, provider: &Provider) -> Result<
             format!("It answered. Its models: {}", crate::text::excerpt(&models.join(", "), 400))
         }
     };
+    if !provider.key_variable.is_empty() && !provider.has_key(config) {
+        told = format!("No key was sent, since {} is not set. {told}", provider.key_variable);
+    }
     Ok(Connection { told })
 }
 
@@ -237,4 +246,21 @@ pub async fn offers(db: &PgPool, access: &Access) -> Result<Vec<Offer>> {
 
 pub(super) async fn forbids_hosted(db: &PgPool, project: i64) -> Result<bool> {
     Ok(sqlx::query_scalar!("select forbid_hosted from projects where id = $1", project).fetch_one(db).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_makers_key_goes_to_no_other_host() {
+        let variable = |address| Provider::of(Kind::Openai, address).key_variable;
+        for own in [None, Some("https://api.openai.com/v1"), Some("http://localhost:8080/v1"), Some("http://[::1]/v1")]
+        {
+            assert_eq!(variable(own), "OPENAI_API_KEY");
+        }
+        for other in ["https://router.example/v1", "http://localhost.example", "http://127.0.0.1@router.example"] {
+            assert_eq!(variable(Some(other)), "");
+        }
+    }
 }

@@ -20,19 +20,21 @@ pub struct CallEntry {
     pub title: String,
     pub error: Option<String>,
     pub ending: Option<Ending>,
+    /// Why the reply was not used whole.
+    pub remark: Option<String>,
     /// Characters of the paper that did not fit.
     pub body_cut: Option<i32>,
     pub input_tokens: Option<i32>,
     pub output_tokens: Option<i32>,
 }
 
-/// The failed calls first. For the run's owner and admins.
+/// The failed calls first, then those with a remark. For the run's owner and admins.
 pub async fn list(db: &PgPool, access: &Access, run: Uuid, listing: &Listing) -> Result<Paged<CallEntry>> {
     open(db, access, run).await?;
     let calls = sqlx::query_as!(
         CallEntry,
-        r#"select c.id as "id?", title, error, ending as "ending?: Ending", body_cut as "body_cut?", input_tokens, output_tokens
-           from run_calls r left join calls c on c.id = r.call_id where run_id = $1 order by error is null, title, item limit $2 offset $3"#,
+        r#"select c.id as "id?", title, error, ending as "ending?: Ending", remark, body_cut as "body_cut?", input_tokens, output_tokens
+           from run_calls r left join calls c on c.id = r.call_id where run_id = $1 order by error is null, remark is null, title, item limit $2 offset $3"#,
         run,
         Listing::LIMIT,
         listing.offset()

@@ -89,3 +89,27 @@ async fn chosen_examples_are_of_other_papers_and_only_where_terms_allow() {
     generate(&project, json!({"name": "second"})).await;
     assert!(server.calls().len() == 12 && server.calls()[6..].iter().all(|call| !call.prompt.contains("says ")));
 }
+
+#[tokio::test]
+async fn one_review_of_every_paper_bars_nobody_and_archiving_takes_it_back() {
+    let site = site_with_key().await;
+    let answer = |call: &crate::model_server::Call| match call.prompt.contains("Title: R1") {
+        true => Answer::text("It looks like the paper was left out of your message."),
+        false => Answer::text(&REVIEW.replace("It is short.", &"It is short. ".repeat(9))),
+    };
+    let (project, server) = (site.project("p").await, ModelServer::start(answer).await);
+    project.import(&papers(), false).await;
+    offer(&site, &server, Kind::Openai, json!({})).await;
+    let run = generate(&project, json!({})).await;
+    assert_eq!([&run["score"]["reviews"], &run["score"]["unanswered"]], [5, 1]);
+    let first = project.get(&format!("runs/{}/calls", id(&run))).await["items"][0].clone();
+    assert!(first["title"] == "R1" && first["remark"].as_str().unwrap().starts_with("Not queued"), "{first}");
+
+    let ada = project.member("ada", &["annotator"]).await;
+    project.assign(&project.bundle("A1", true).await, &ada).await;
+    assert_eq!(list(&ada.get(&project.at("open-papers")).await.ok()["items"]).len(), 5);
+
+    project.admin.delete(&project.at(&format!("runs/{}", id(&run)))).await.ok();
+    assert_eq!([site.count("reviews where origin = 'zeta-7b'").await, site.count("bundles").await], [1, 7]);
+    assert_eq!((&generate(&project, json!({})).await["score"]["reviews"], server.calls().len()), (&json!(4), 6));
+}

@@ -67,7 +67,8 @@ impl View<'_> {
         };
         let note = format!(
             "Higher is more specific: a sentence scores low if its own review repeats it, or if other reviews say the like. \
-             Headings are left out. Where a paper has several reviews of one origin, one is drawn, five times, and the scores \
+             Headings are left out, and a section of one sentence scores 0. \
+             Where a paper has several reviews of one origin, one is drawn, five times, and the scores \
              are averaged. The score grows with the number of papers, so each row compares equal numbers, and an origin with \
              very few is marked and left out of the charts. A score leads to its sentences, the most generic first. {}",
             self.stored.basis("origin", scores.iter().map(|score| score.papers))

@@ -13,9 +13,13 @@ mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use crate::llm::Ending;
 use crate::llm::json::{self, without_thinking};
+use crate::text::keys::folded;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reading {
@@ -58,6 +62,23 @@ pub fn select_deficient(text: &str, segments: usize, ending: Ending) -> Reading 
         && (answer.rest_is_fine || (!answer.is_empty() && verdicts.iter().all(Option::is_some)));
     let is_clear = !answer.is_partial && !verdicts.contains(&Some(Verdict::Unclear));
     Reading { answered: is_clear && (finds_none || !flags.is_empty()), flags }
+}
+
+/// Some models number their own list, and quote the segments. A quotation of exactly one segment outweighs the number.
+pub fn renumbered(text: &str, segments: &[&str]) -> String {
+    static QUOTING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?m)^(?<before>[\ *_]*)[0-9]{1,4}(?<after>[.)][\ *_]*["“](?<words>[^"”\n]{12,})["”])"#)
+    });
+    let known: Vec<String> = segments.iter().map(|segment| folded(segment)).collect();
+    let renumber = |found: &Captures| {
+        let words = folded(&found["words"]);
+        let mut quoted = (1..).zip(&known).filter(|(_, segment)| **segment == words);
+        match (quoted.next(), quoted.next()) {
+            (Some((number, _)), None) => format!("{}{number}{}", &found["before"], &found["after"]),
+            _ => found[0].into(),
+        }
+    };
+    QUOTING.replace_all(text, renumber).into()
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -172,6 +193,6 @@ impl Answer {
 
 /// A pattern that ignores case and the white space in its source. Its word boundaries are ASCII, which keeps long
 /// texts in other scripts on the fast engine.
-pub(super) fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(&format!("(?ix){}", source.replace(r"\b", r"(?-u:\b)"))).unwrap()
+pub(super) fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?ix){}", source.replace(r"\b", r"(?-u:\b)"))).unwrap()
 }

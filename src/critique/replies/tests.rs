@@ -382,3 +382,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_quoted_segment_outweighs_the_number_of_a_list() {
+    let segments =
+        ["It is about gizmos.", "Claim two is weak.", "Said twice, alas.", "Claim four is odd.", "Said twice, alas."];
+    let flagged = |text: &str| {
+        let reading = select_deficient(&renumbered(text, &segments), segments.len(), Ending::Finished);
+        Vec::from_iter(reading.flags.into_keys())
+    };
+    assert_eq!(flagged("1. \"Claim two is weak.\" - it is there\n2. **“claim four is odd”**: it is not"), [1, 3]);
+    assert_eq!(flagged("5. \"Said twice, alas.\" - repeated\n2. \"Table 2 has the result\" says the paper"), [1, 4]);
+    assert_eq!(
+        flagged("1. Fine.\n2. It is there\n3. This sentence is acceptable.\n4. Not acceptable: rude\n5. N/A"),
+        [1, 3]
+    );
+}

@@ -23,7 +23,7 @@ static IN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
         r#"^{SIGNS}(?:(?<subject>(?:(?:this|the|these)\s+(?:segment|sentence|statement)s?\s+|this\s+|it\s+)?
             (?:is|are)\s+
                                (?:also\s+|all\s+|considered\s+)?)[*_]*)?["“]?
-           (?<word>(?<not>not\s+|non-?)?(?:(?<bad>deficient|unreliable)|reliable|fine|ok|okay)
+           (?<word>(?<not>not\s+|non-?)?(?:(?<bad>deficient|unreliable)|reliable|fine|ok|okay|acceptable)
                   | no\s+(?:issues?|problems?|deficienc(?:y|ies))(?:\s+(?:found|here|identified))?)
            (?:{END} | \s+(?:because|since|as|due|for)\b)"#
     ))

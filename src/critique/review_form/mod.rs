@@ -58,6 +58,15 @@ pub struct Written {
     pub scores: BTreeMap<String, f64>,
 }
 
+impl Written {
+    /// A short text with no section and no score is chat, such as a request for the paper.
+    pub fn is_whole(&self) -> bool {
+        !self.scores.is_empty()
+            || self.text.lines().any(|line| section(line).is_some())
+            || self.text.split_whitespace().count() >= 60
+    }
+}
+
 /// None if the reply holds no review. `model` is the writer's name.
 pub fn read(text: &str, model: &str) -> Option<Written> {
     let text = without_thinking(text).replace("\r\n", "\n").replace('\u{a0}', " ");
@@ -75,7 +84,7 @@ pub fn read(text: &str, model: &str) -> Option<Written> {
     let last_lines = lines.len().saturating_sub(6);
     lines.truncate((last_lines..lines.len()).find(|&index| FAREWELL.is_match(lines[index])).unwrap_or(lines.len()));
 
-    let writer = Writer::of(model);
+    let (writer, lines) = (Writer::of(model), without_layout(&lines));
     let lines = lines.iter().filter_map(|line| writer.conceal(line.trim_end()));
     let mut lines: Vec<String> = lines.collect();
     lines.dedup_by(|line, previous| line.is_empty() && previous.is_empty());
@@ -83,6 +92,17 @@ pub fn read(text: &str, model: &str) -> Option<Written> {
     let text = without_chat(&text, &writer);
     let says_something = |line: &str| line.contains(char::is_alphabetic) && !place(line).heading;
     text.lines().any(says_something).then(|| Written { text: text.into(), scores })
+}
+
+/// Rules and tables are not sentences, and give a model away. A table's rows become items of a list.
+fn without_layout(lines: &[&str]) -> Vec<String> {
+    let is_rule = |line: &str| line.trim().len() >= 3 && line.chars().all(|c| "-*_=|: \t".contains(c));
+    let plain = |(at, line): (usize, &&str)| match line.trim().strip_prefix('|').and_then(|row| row.strip_suffix('|')) {
+        Some(_) if is_rule(line) || lines.get(at + 1).is_some_and(|next| is_rule(next) && next.contains('|')) => None,
+        Some(row) => Some(format!("- {}", row.split('|').map(str::trim).collect::<Vec<_>>().join(": "))),
+        None => Some(if is_rule(line) { "" } else { line }.into()),
+    };
+    lines.iter().enumerate().filter_map(plain).collect()
 }
 
 /// The form as text, if the model filled it in as a JSON object.

@@ -82,6 +82,10 @@ fn the_writer_is_concealed() {
         ("I am Owl, a language model created by Acme. It is new.", "It is new.\n"),
         ("I'm Qwen2.5, so take care.", ""),
         ("I was trained by OpenAI.", ""),
+        ("- I am Claude, made by Anthropic, and I find Section 3 unclear.", "- I find Section 3 unclear.\n"),
+        ("- I don't have access to the internet to verify the citations.", ""),
+        ("---", "\n"),
+        ("| Aspect | Verdict |\n|---|:--|\n| Rigor | Weak |", "- Rigor: Weak\n"),
         ("As of my knowledge cutoff in April 2023, no one has tried it.", "No one has tried it.\n"),
         ("Newer work may be missing from my training data.", ""),
         ("**Reviewer:** Gemini 1.5 Pro", ""),
@@ -126,6 +130,9 @@ fn what_is_no_review() {
     ] {
         assert_eq!(read(text, MODEL), None, "{text}");
     }
+    let is_whole = |text: &str| read(text, MODEL).is_some_and(|written| written.is_whole());
+    assert!(!is_whole("It looks like the paper was left out of your message. Send it, and I will gladly write one."));
+    assert!(is_whole(REVIEW) && is_whole("It is dull.\nRating: 3") && is_whole(&"The proof has a gap. ".repeat(12)));
 }
 
 proptest! {

@@ -59,7 +59,8 @@ impl Writer {
         let wrote = r"(?:written|generated|produced|prepared|created|drafted)";
         Self {
             opening: pattern(&format!(
-                r"(?<before>^\W*|,\ |\b(?:but|and|that|though)\ )(?:speaking\ as|as|being)\ {me}(?:\ myself)?,?\x20
+                r"(?<before>^\W*|,\ |\b(?:but|and|that|though)\ )
+                    (?:(?:speaking\ as|as|being)\ {me}(?:\ myself)?,? | I(?:\ am|['’]m)\ {me}(?:,{made})?,?\ (?:and|but|so))\x20
                     (?<rest>I\b|my\b)"
             )),
             apposition: pattern(&format!(r"\bI,\ {me},")),
@@ -67,6 +68,9 @@ impl Writer {
                 r"\b(?:I\ am|I['’]m|my\ name\ is)\ (?:just\ |only\ )?{me}(?:\s*[,.;:!]|\s*$|\ (?:and|so|with)\b)
                   | \bI\ (?:was|am)\ (?:trained|created|developed|made|built)\ (?:by|on\ data)\b | \b{CUT_OFF}\b
                   | \bmy\ (?:knowledge|training)\ (?:only\ )?(?:ends|extends|goes|is\ limited\ to\ (?:data|[0-9]))
+                  | \bI\ (?:(?:do\ not|don['’]t)\ have|have\ no|lack)\ (?:(?:real-time|live)\ )?
+                      (?:access\ to\ the\ (?:internet|web)|internet\ access)
+                  | \bI\ (?:cannot|can['’]t)\ browse\b
                   | \bmy\ (?:creators?|makers?|developers?),?\ (?:at\ )?{name}
                   | \bthis\ review\ (?:was|is|has\ been)\ (?:[a-z]+\ )?
                       (?:(?:AI|machine)-generated|{wrote}\ (?:by|with|using)\ (?:{name}|{MACHINE})\b)

@@ -11,7 +11,7 @@ pub fn heat_map(title: &str, format: Format, columns: &[String], rows: &[Series]
     let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
     let labels: Vec<_> = rows.iter().map(|row| wrapped(&row.name, 16)).collect();
     let margin = widest(labels.iter().flatten()) + 8.0;
-    let least = margin + 46.0 * columns.len() as f64;
+    let least = margin + if columns.len() > 5 { 76.0 } else { 46.0 } * columns.len() as f64;
     let width = if least > NARROW { least.max(WIDE) } else { NARROW };
     let cell = (width - margin) / columns.len().max(1) as f64;
     let x = |column: f64| 100.0 * (margin + cell * column) / width;
