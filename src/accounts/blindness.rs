@@ -25,6 +25,20 @@ pub async fn require_open(db: impl PgExecutor<'_>, access: &Access, paper: Uuid)
     if withheld(db, access).await?.contains(&paper) { Err(refusal()) } else { Ok(()) }
 }
 
+/// Any literature project may hold the references of a sample, with their verdicts and the model that wrote them.
+pub async fn refuse_judges(db: impl PgExecutor<'_>, access: &Access) -> Result<()> {
+    let samples = sqlx::query!(
+        "select from validation_samples join bundles b on b.id = bundle_id where paper_id = any (array(select withheld_papers($1)))",
+        access.user_id()
+    );
+    match samples.execute(db).await?.rows_affected() {
+        0 => Ok(()),
+        _ => Err(Error::forbidden(
+            "References and their verdicts are withheld from you until all three have judged your sample.",
+        )),
+    }
+}
+
 pub fn refusal() -> Error {
     Error::forbidden(
         "This touches a paper that you are labelling or adjudicating. It is withheld from you until that work is final.",

@@ -6,7 +6,6 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{Kind, Run};
-use crate::accounts::access::ProjectKind;
 use crate::accounts::blindness::{self, Disclosure};
 use crate::accounts::{Access, Role};
 use crate::db::paging::{Listing, Paged};
@@ -90,14 +89,11 @@ pub async fn read(db: &PgPool, access: &Access, run: Uuid, call: i64) -> Result<
 
 async fn open(db: &PgPool, access: &Access, run: Uuid) -> Result<Run> {
     let run = super::get(db, access, run).await?;
-    // Its replies show which model wrote a reference that the caller may be judging.
-    let judging = run.kind == Kind::LiteratureTasks && !blindness::withheld(db, access).await?.is_empty();
-    if run.withheld || judging {
+    if run.withheld {
         return Err(blindness::refusal());
     }
-    if access.project.kind == ProjectKind::Literature && !blindness::withheld(db, access).await?.is_empty() {
-        // Replies list the references of a sample, with the model that wrote each.
-        return Err(blindness::refusal());
+    if run.kind == Kind::LiteratureTasks {
+        blindness::refuse_judges(db, access).await?;
     }
     if !run.own {
         access.require(Role::Admin)?;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use secondread::llm::Kind;
 use serde_json::{Value, json};
 
@@ -135,8 +137,11 @@ async fn a_failed_call_is_never_a_result_and_a_non_answer_is_counted() {
         let path = start(&project, json!({"provider": kind, "name": kind, "strategies": ["labeling-all"]})).await;
         let row = async || {
             assert_eq!(project.admin.finished(&path).await["status"], "done");
-            let board = project.get("leaderboard").await;
-            let row = list(&board["rows"]).iter().find(|row| row["system"] == json!(kind)).unwrap();
+            let board = project.get("leaderboard?unranked=true").await;
+            let row = list(&board["rows"])
+                .iter()
+                .find(|row| row["run"].as_str().is_some_and(|id| path.ends_with(id)))
+                .unwrap();
             let score = &row["score"];
             json!([
                 row["rank"].is_u64(),
@@ -149,6 +154,10 @@ async fn a_failed_call_is_never_a_result_and_a_non_answer_is_counted() {
         assert_eq!(row().await, json!([false, 6, 2, 3, 4.0 / 6.0]), "{kind:?}");
         let calls = project.admin.get(&format!("{path}/calls")).await.ok();
         assert_eq!(list(&calls["items"]).iter().filter(|call| call["error"].is_string()).count(), 2);
+        assert_eq!(list(&calls["items"]).iter().filter(|call| call["remark"].is_string()).count(), 3);
+        let summary = project.admin.get(&path).await.ok()["summary"].clone();
+        assert_eq!(summary, "F1 0.667 on 6 of 8 reviews, so not ranked; 3 reviews unanswered");
+        assert_eq!(project.get("leaderboard").await["unranked_rows"], u8::from(kind != KINDS[0]));
 
         let before = server.calls().len();
         mended.store(true, Relaxed);
@@ -236,6 +245,33 @@ async fn a_run_pauses_at_its_cap_or_when_asked_and_repeats_no_call() {
         project.admin.post(&format!("{path}/retry"), json!({})).await.ok();
     }
     assert_eq!((project.admin.finished(&path).await["status"].clone(), server.calls().len()), (json!("done"), 40));
+}
+
+#[tokio::test]
+async fn forbidding_hosted_providers_or_interrupting_a_command_pauses_and_wastes_no_call() {
+    let site = site_with_key().await;
+    let server = ModelServer::start(|call| sensible(call).after(Duration::from_millis(100))).await;
+    let project = site.project("p").await;
+    project.import(&many(20), true).await;
+    offer(&site, &server, Kind::Openai, json!({"concurrency": 2})).await;
+    let path = start(&project, json!({})).await;
+    until(|| !server.calls().is_empty()).await;
+    project.configure(json!({"forbid_hosted": true})).await.ok();
+    let before = server.calls().len();
+    let run = project.admin.finished(&path).await;
+    assert!(run["status"] == "paused" && server.calls().len() <= before + 2, "{run}");
+    project.configure(json!({"forbid_hosted": false})).await.ok();
+
+    let (url, before) = (server.url(Kind::Openai), server.calls().len());
+    let mut command = program(site.folder.path());
+    command.args(["critique", "--project", "p", "--provider", "openai", "--model", "plain-model", "--base-url", &url]);
+    let child = command.env("OPENAI_API_KEY", KEY).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    until(|| server.calls().len() > before).await;
+    kill(Pid::from_raw(child.id().unwrap() as i32), Signal::SIGINT).unwrap();
+    let told = String::from_utf8(child.wait_with_output().await.unwrap().stderr).unwrap();
+    assert!(told.contains("The run is paused"), "{told}");
+    assert!(command.output().await.unwrap().status.success());
+    assert_eq!(server.calls().len(), 40);
 }
 
 #[tokio::test]

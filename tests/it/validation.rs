@@ -46,6 +46,10 @@ async fn the_majority_of_three_measures_the_checker() {
     assert_eq!(json!([sample["submitted"], sample["result"]]), json!([2, null]));
     project.admin.get(&project.at("validation/table?sample=1")).await.refused(404, "finished sample");
     judges[0].person.get(&project.at("scores")).await.refused(403, "withheld");
+    let other = site.project("other").await;
+    site.sql("update projects set kind = 'literature'").await.unwrap();
+    other.join(&judges[0].person, &["researcher"]).await;
+    judges[0].person.get(&other.at("scores")).await.refused(403, "withheld");
 
     judge(&judges[2], &["Quantum"]).await;
     let result = project.get("validation").await["samples"][0]["result"].clone();
@@ -75,6 +79,11 @@ async fn whoever_has_seen_a_verdict_in_any_article_cannot_judge_it() {
     for article in list(&articles) {
         readers.push(reader("before", article).await);
     }
+    site.sql("update reference_checks set real = null, verdict = 'unchecked' where verdict = 'not_found'")
+        .await
+        .unwrap();
+    project.admin.post(&project.at("validation"), json!({})).await.refused(409, "2 references could not be checked");
+    run(&project, "scores", json!({})).await;
     let bundle = draw(&project).await;
     for article in list(&articles) {
         readers.push(reader("after", article).await);

@@ -21,23 +21,14 @@ const ANNOTATORS: i16 = 3;
 
 /// Whatever shows a reference's verdict or a model's reference list calls this first.
 pub async fn require_open(db: &PgPool, access: &Access) -> Result<()> {
-    refuse_judges(&blindness::withheld(db, access).await?)
-}
-
-fn refuse_judges(withheld: &[Uuid]) -> Result<()> {
-    match withheld {
-        [] => Ok(()),
-        _ => Err(Error::forbidden(
-            "References and their verdicts are withheld from you until all three have judged your sample.",
-        )),
-    }
+    blindness::refuse_judges(db, access).await
 }
 
 /// Call it before the verdicts on an article's references are sent. It bars the reader from samples that have one of them.
 pub async fn disclose(db: &PgPool, access: &Access, article: Uuid) -> Result<()> {
     let Some(user) = access.user_id() else { return Ok(()) };
     let mut disclosure = Disclosure::begin(db, access).await?;
-    refuse_judges(&disclosure.withheld)?;
+    blindness::refuse_judges(&mut *disclosure.tx, access).await?;
     sqlx::query!(
         "insert into verdict_readers select id, $2 from articles where id = $1 on conflict do nothing",
         article,
@@ -45,19 +36,19 @@ pub async fn disclose(db: &PgPool, access: &Access, article: Uuid) -> Result<()>
     )
     .execute(&mut *disclosure.tx)
     .await?;
-    bar_readers(&mut disclosure.tx, access.project.id, Some(user)).await?;
+    bar_readers(&mut disclosure.tx, None, Some(user)).await?;
     disclosure.commit(&[]).await
 }
 
-/// By the reference's text, since several articles can have the same one.
-async fn bar_readers(tx: &mut PgConnection, project: i64, user: Option<i64>) -> Result<()> {
+/// By the reference's text, since several articles and projects can have the same one.
+async fn bar_readers(tx: &mut PgConnection, sample: Option<Uuid>, user: Option<i64>) -> Result<()> {
     sqlx::query!(
         "insert into exposures select distinct user_id, fingerprint
-         from validation_samples s join validation_items using (bundle_id) join reviews using (bundle_id)
+         from validation_items join reviews using (bundle_id)
          join output_references sampled on sampled.id = reference_id join output_references seen using (display)
          join article_outputs o on o.id = seen.output_id join verdict_readers using (article_id)
-         where s.project_id = $1 and o.project_id = $1 and user_id = coalesce($2, user_id) on conflict do nothing",
-        project,
+         where bundle_id = coalesce($1, bundle_id) and user_id = coalesce($2, user_id) on conflict do nothing",
+        sample,
         user
     )
     .execute(tx)
@@ -87,10 +78,16 @@ pub async fn draw(db: &PgPool, access: &Access, new: &NewSample) -> Result<Drawn
         return Err(Error::invalid("A sample has 2 to 1,000 references."));
     }
     let checked = report::checked(db, project).await?;
-    let indexes =
-        checked.iter().map(|one| &one.indexes).find(|name| new.indexes.as_ref().is_none_or(|wanted| wanted == *name));
-    let indexes = indexes
+    let chosen = checked.iter().find(|one| new.indexes.as_ref().is_none_or(|wanted| *wanted == one.indexes));
+    let report::Checked { indexes, unchecked, .. } = chosen
         .ok_or_else(|| Error::conflict("No reference has been checked in these indexes. Score the outputs first."))?;
+    // Those that one index found need no other, so the unchecked ones are mostly those that are not real.
+    if *unchecked > 0 {
+        return Err(Error::conflict(format!(
+            "{} could not be checked in these indexes, and a sample of the rest would flatter the checker. Score again first.",
+            counted(*unchecked, "reference")
+        )));
+    }
     let mut tx = db.begin().await?;
     let mut store = Store::begin(&mut tx, access).await?;
     let number = sqlx::query_scalar!(
@@ -114,7 +111,7 @@ pub async fn draw(db: &PgPool, access: &Access, new: &NewSample) -> Result<Drawn
     );
     let items = items.fetch_all(&mut *tx).await?;
     if items.len() < 2 {
-        return Err(Error::conflict("Earlier samples have all the checked references."));
+        return Err(Error::conflict("Earlier samples have all the distinct references."));
     }
     let line = |(at, display): (usize, &String)| Segment {
         text: format!("{}. {}", at + 1, excerpt(display, 2000)),
@@ -147,7 +144,7 @@ pub async fn draw(db: &PgPool, access: &Access, new: &NewSample) -> Result<Drawn
     )
     .execute(&mut *tx)
     .await?;
-    bar_readers(&mut tx, project, None).await?;
+    bar_readers(&mut tx, Some(bundle.id), None).await?;
     audit::record(&mut *tx, access, None, &format!("Drew reference sample {number}")).await?;
     tx.commit().await?;
     Ok(Drawn { number, bundle: bundle.id, references: items.len() })

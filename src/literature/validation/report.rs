@@ -26,6 +26,8 @@ pub struct Validation {
 pub struct Checked {
     pub indexes: String,
     pub references: i64,
+    /// Their look-up failed. No sample is drawn while there are any.
+    pub unchecked: i64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -61,8 +63,9 @@ struct Item {
 pub(super) async fn checked(db: &PgPool, project: i64) -> Result<Vec<Checked>> {
     let checked = sqlx::query_as!(
         Checked,
-        r#"select indexes, count(*) as "references!" from article_outputs o join output_references r on output_id = o.id join reference_checks on reference_id = r.id
-           where project_id = $1 and not archived and real is not null group by 1 order by 2 desc, 1"#,
+        r#"select indexes, count(distinct display) as "references!", count(*) - count(real) as "unchecked!"
+           from article_outputs o join output_references r on output_id = o.id join reference_checks on reference_id = r.id
+           where project_id = $1 and not archived and display <> '' group by 1 order by 2 desc, 1"#,
         project
     );
     Ok(checked.fetch_all(db).await?)
