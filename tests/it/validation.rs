@@ -83,7 +83,7 @@ async fn whoever_has_seen_a_verdict_in_any_article_cannot_judge_it() {
         .await
         .unwrap();
     project.admin.post(&project.at("validation"), json!({})).await.refused(409, "2 references could not be checked");
-    run(&project, "scores", json!({})).await;
+    site.sql("update reference_checks set real = false, verdict = 'not_found' where real is null").await.unwrap();
     let bundle = draw(&project).await;
     for article in list(&articles) {
         readers.push(reader("after", article).await);

@@ -83,7 +83,7 @@ fn an_id_finds_its_paper_and_json_keeps_its_types() {
 #[test]
 fn unknown_columns_are_offered_and_can_be_mapped() {
     let table = "Titel;Gutachten;Datum\nT;Gut.;heute";
-    let Read { columns, papers } = mapped(table, &[]);
+    let Whole { columns, papers } = mapped(table, &[]);
     assert_eq!(columns[1], Column { name: "Gutachten".into(), field: Field::Keep, example: "Gut.".into() });
     assert!(papers.unwrap_err().to_string().contains("no column holds the paper title"));
     let found = mapped(table, &[("Titel", Field::Title), ("Gutachten", Field::Text), ("Datum", Field::Ignore)]);

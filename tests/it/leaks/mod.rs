@@ -36,6 +36,7 @@ impl World {
         let options = ["", "&release=current&names=true", "&without_labels=true"];
         let plain = |queries: &[&str]| queries.iter().map(|query| query.to_string()).collect();
         match last(route).as_str() {
+            _ if route.ends_with("outputs/export") => plain(&[""]),
             "export" => formats.flat_map(|format| options.map(|option| format!("format={format}{option}"))).collect(),
             "diff" => plain(&["from=1&to=current", "from=2&to=1"]),
             "leaderboard" => plain(&["", "origin=all", "origin=generated"]),
