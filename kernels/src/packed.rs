@@ -82,7 +82,7 @@ impl Packed {
 }
 
 /// Goes four rows at a time through a few columns, so that what it writes stays in the first cache.
-fn transpose(rows: Matrix, panel: &mut [f32], width: usize) {
+pub(crate) fn transpose(rows: Matrix, panel: &mut [f32], width: usize) {
     const COLUMNS: usize = 64;
     for (first, panel) in (0..rows.columns).step_by(COLUMNS).zip(panel.chunks_mut(COLUMNS * width)) {
         let block = rows.part(0..rows.rows, first..rows.columns.min(first + COLUMNS));

@@ -9,13 +9,13 @@ use crate::cpu::{prefetch, shape};
 use crate::{Activation, Matrix, Packed, pool};
 
 /// A tile of this many rows by one panel is summed in registers.
-const TILE_ROWS: usize = 6;
+pub(crate) const TILE_ROWS: usize = 6;
 const WIDEST_PANEL: usize = 64;
 /// A block of the input has at most this many rows and columns, and stays in the second cache while the panels pass.
-const BLOCK_ROWS: usize = 252;
+pub(crate) const BLOCK_ROWS: usize = 252;
 const BLOCK_DEPTH: usize = 512;
 /// Fewer multiplications than this are not worth handing to another thread.
-const SMALLEST_SHARE: usize = 1 << 17;
+pub(crate) const SMALLEST_SHARE: usize = 1 << 17;
 
 /// What is done to a product, in this order.
 #[derive(Clone, Copy, Default)]

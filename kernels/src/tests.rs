@@ -1,7 +1,7 @@
 //! Each kernel against the plain formula in f64, on awkward shapes, with every instruction set of this processor.
 
 use crate::similarity::{best_matches, soft_counts};
-use crate::{Activation, Attention, Cpu, Finish, Matrix, Packed, Relative, Sequence, Values, pool};
+use crate::{Activation, Arithmetic, Attention, Cpu, Finish, Linear, Matrix, Packed, Relative, Sequence, Values, pool};
 
 /// Numbers between -1 and 1, the same on every run.
 fn numbers(seed: usize, count: usize) -> Vec<f32> {
@@ -61,6 +61,44 @@ fn products_of_any_shape_and_storage() {
             assert_near(cpu, &alone, (0..rows * outputs).map(|at| (plain(at) + added(at)).max(0.0)), 5e-5);
             assert_eq!(pool::run(|| packed.apply(input, finish)), alone);
         }
+    }
+}
+
+#[test]
+fn fixed_point_products_are_near_and_never_overflow() {
+    let cpu = Cpu::best();
+    for (rows, inputs, outputs) in [(0, 16, 64), (4, 16, 64), (5, 384, 192), (8, 1040, 64), (263, 48, 128)] {
+        let (mut input, mut weights) = (numbers(1, rows * inputs), numbers(2, outputs * inputs));
+        // The largest sums: rows that equal a row of weights, a lone outlier, zeros, and numbers whose squares vanish.
+        weights[inputs + 3] = 900.0;
+        weights[2 * inputs..][..inputs].fill(-0.7);
+        weights[3 * inputs..][..inputs].fill(0.0);
+        weights[4 * inputs..][..inputs].fill(1e-25);
+        let copied = rows.min(5) * inputs;
+        input[..copied].copy_from_slice(&weights[..copied]);
+        let (linear, input) =
+            (Linear::new(cpu, weights[..].into(), inputs, Arithmetic::Fastest), Matrix::new(&input, inputs));
+        let (bias, residual) = (numbers(3, outputs), numbers(4, rows * outputs));
+        let residual = Matrix::new(&residual, outputs);
+        let finish = Finish { bias: Some(&bias), residual: Some(residual), activation: Some(Activation::Relu) };
+        let found = linear.apply(input, finish);
+        assert_eq!(found.len(), rows * outputs);
+        for (at, &found) in found.iter().enumerate() {
+            let (row, output) = (at / outputs, at % outputs);
+            let (a, b) = (input.row(row), Matrix::new(&weights, inputs).row(output));
+            let expected = (dot(a, b) + f64::from(bias[output] + residual.row(row)[output])).max(0.0);
+            // Equal numbers are all rounded the same way, so their errors add up.
+            let most = 1e-6 + if row == 2 || output == 2 { 3.5e-4 } else { 5e-5 } * (dot(a, a) * dot(b, b)).sqrt();
+            assert!((f64::from(found) - expected).abs() < most, "{inputs} inputs, at {at}: {found} is not {expected}");
+        }
+        assert_eq!(pool::run(|| linear.apply(input, finish)), found);
+        let alone = (0..rows).flat_map(|row| linear.apply(input.part_rows(row..row + 1), Finish::default()));
+        assert_eq!(alone.collect::<Vec<_>>(), linear.apply(input, Finish::default()));
+    }
+    let linear = Linear::new(cpu, [1f32; 16 * 64][..].into(), 16, Arithmetic::Fastest);
+    for damaged in [f32::NAN, f32::INFINITY] {
+        let input = [&[damaged][..], &[1.0; 15]].concat();
+        assert!(linear.apply(Matrix::new(&input, 16), Finish::default()).iter().all(|result| !result.is_finite()));
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
-use secondread_kernels::{Matrix, pool};
+use secondread_kernels::{Arithmetic, Matrix, pool};
 
 use super::config::Config;
 use super::hub::Repo;
@@ -27,13 +27,17 @@ impl<N: Sync> Model<N> {
         repo: &Repo,
         config: &Config,
         engine: &Engine,
+        arithmetic: Arithmetic,
         window: Option<u64>,
         build: impl FnOnce(&Parts) -> Result<N>,
     ) -> Result<Self> {
         // A large vocabulary takes as long to read as the weights.
         let (network, tokens) = std::thread::scope(|scope| {
             let tokens = scope.spawn(|| Tokens::load(repo, config, window));
-            (Weights::open(repo).and_then(|weights| build(&Parts { engine, config, weights })), tokens.join())
+            (
+                Weights::open(repo).and_then(|weights| build(&Parts { engine, arithmetic, config, weights })),
+                tokens.join(),
+            )
         });
         let tokens = tokens.unwrap_or_else(|_| Err(repo.fault("its tokenizer is damaged.")));
         Ok(Self { id: repo.id().into(), network: network?, tokens: tokens?, batch_tokens: engine.batch_tokens() })
@@ -69,6 +73,12 @@ impl<N: Sync> Model<N> {
         let mut results = results.into_iter();
         Ok(items.iter().map(|own| results.by_ref().take(own.len()).collect()).collect())
     }
+}
+
+/// For scores that compare vectors, which fixed point moves by about 1e-4 at most. The user can still ask for f32.
+pub fn for_similarity() -> Arithmetic {
+    let wants_f32 = std::env::var_os("SECONDREAD_F32").is_some_and(|value| !value.is_empty() && value != "0");
+    if wants_f32 { Arithmetic::F32 } else { Arithmetic::Fastest }
 }
 
 /// Groups indexes into batches of at most `most` tokens, or of one longer window. Each batch takes the longest window

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use secondread_kernels::similarity::best_matches;
 use secondread_kernels::{Cpu, Matrix, pool};
 
-use super::batches::{Model, distinct};
+use super::batches::{Model, distinct, for_similarity};
 use super::config::Config;
 use super::encoder::{Encoder, Wanted};
 use super::hub::Repo;
@@ -67,7 +67,7 @@ impl BertScorer {
             Some(layer) => Ok(layer),
         };
         let layer = layer.map_err(|message| repo.fault(message))?;
-        let model = Model::load(repo, &config, engine, None, |parts| Encoder::load(parts, layer))?;
+        let model = Model::load(repo, &config, engine, for_similarity(), None, |parts| Encoder::load(parts, layer))?;
         Ok(Self { model, layer, width: config.width })
     }
 

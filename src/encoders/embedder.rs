@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use secondread_kernels::{Cpu, Matrix};
 
-use super::batches::{Model, distinct};
+use super::batches::{Model, distinct, for_similarity};
 use super::config::Config;
 use super::encoder::{Encoder, Wanted};
 use super::hub::Repo;
@@ -35,7 +35,9 @@ impl Embedder {
         let (config, pooling) = (Config::read(repo)?, pooling(repo)?);
         let settings = repo.json("sentence_bert_config.json")?;
         let window = settings["max_seq_length"].as_u64();
-        let model = Model::load(repo, &config, engine, window, |parts| Encoder::load(parts, config.stack.layers))?;
+        let model = Model::load(repo, &config, engine, for_similarity(), window, |parts| {
+            Encoder::load(parts, config.stack.layers)
+        })?;
         Ok(Self { model, pooling, lowercase: settings["do_lower_case"] == true })
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use candle_core::Tensor;
-use secondread_kernels::{Activation, Sequence};
+use secondread_kernels::{Activation, Arithmetic, Sequence};
 
 use super::config::{Config, Family, Stack};
 use super::ops::{Attention, Engine, Linear, Norm, Relative};
@@ -13,6 +13,7 @@ use crate::error::Result;
 /// Builds operations from a checkpoint.
 pub struct Parts<'a> {
     pub engine: &'a Engine,
+    pub arithmetic: Arithmetic,
     pub config: &'a Config,
     pub weights: Weights,
 }
@@ -20,7 +21,7 @@ pub struct Parts<'a> {
 impl Parts<'_> {
     pub fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear> {
         let weights = self.weights.get(&format!("{name}.weight"), &[outputs, inputs])?;
-        Linear::new(self.engine, &weights, &self.bias(&format!("{name}.bias"), outputs)?)
+        Linear::new(self.engine, self.arithmetic, &weights, &self.bias(&format!("{name}.bias"), outputs)?)
     }
 
     pub fn square(&self, name: &str) -> Result<Linear> {
@@ -46,7 +47,7 @@ impl Parts<'_> {
         let (mut own, block) = (vec![0.0; width * width], width / heads * width);
         own.chunks_mut(block).enumerate().for_each(|(head, own)| all.values().read((3 * head + which) * block, own));
         let bias = self.bias(&format!("{layer}.attention.self.{}_bias", ["q", "k", "v"][which]), width)?;
-        Linear::new(self.engine, &Array::new(own, &[width, width]), &bias)
+        Linear::new(self.engine, self.arithmetic, &Array::new(own, &[width, width]), &bias)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use secondread_kernels::{Cpu, Matrix};
+use secondread_kernels::{Arithmetic, Cpu, Matrix};
 
 use super::batches::{Model, distinct};
 use super::classifier::Classifier;
@@ -44,7 +44,8 @@ impl Nli {
         let ([Some(entailment), Some(neutral), Some(contradiction)], 3) = (found, config.labels.len()) else {
             return Err(repo.fault("it is not an NLI model with the labels entailment, neutral and contradiction."));
         };
-        let model = Model::load(repo, &config, engine, None, Classifier::load)?;
+        // Fixed point would move the probabilities of a doubtful pair by more than 1e-3.
+        let model = Model::load(repo, &config, engine, Arithmetic::F32, None, Classifier::load)?;
         Ok(Self { model, labels: [entailment, neutral, contradiction] })
     }
 

@@ -5,7 +5,7 @@
 mod attention;
 
 use candle_core::{Device, Storage, Tensor};
-use secondread_kernels::{Activation, Cpu, Finish, Matrix, Packed};
+use secondread_kernels::{Activation, Arithmetic, Cpu, Finish, Matrix};
 
 pub use self::attention::{Attention, Relative};
 use super::weights::Array;
@@ -63,16 +63,16 @@ pub fn select_rows(tensor: &Tensor, rows: impl Iterator<Item = usize>) -> Result
 }
 
 pub enum Linear {
-    Kernels { weights: Packed, bias: Vec<f32> },
+    Kernels { weights: secondread_kernels::Linear, bias: Vec<f32> },
     Candle(candle_nn::Linear),
 }
 
 impl Linear {
     /// `weights` has a row for each output.
-    pub fn new(engine: &Engine, weights: &Array, bias: &Array) -> Result<Self> {
+    pub fn new(engine: &Engine, arithmetic: Arithmetic, weights: &Array, bias: &Array) -> Result<Self> {
         Ok(match engine {
             Engine::Kernels(cpu) => Self::Kernels {
-                weights: Packed::new(*cpu, weights.values(), weights.shape()[1]),
+                weights: secondread_kernels::Linear::new(*cpu, weights.values(), weights.shape()[1], arithmetic),
                 bias: bias.values().to_vec(),
             },
             Engine::Candle(device) => {

@@ -33,7 +33,7 @@ async fn metric_bertscore_equals_bert_score() {
         let found = metric(&["bertscore", "--model", model], COMPARED, &sentence_pairs()).await;
         assert_eq!(found[0]["layer"], scores["layer"]);
         for (ours, theirs) in [("precision", "P"), ("recall", "R"), ("f1", "F")] {
-            assert_within(&each(&found, ours), &scores[theirs], 1e-5);
+            assert_within(&each(&found, ours), &scores[theirs], 2e-4);
         }
     }
 }
@@ -57,7 +57,7 @@ async fn whole_reviews_are_as_similar_as_bert_score_finds_them() {
     }
     assert_eq!(pairs.len(), 60);
     let found = metric(&["bertscore", "--model", "facebook/bart-large-mnli"], COMPARED, &pairs).await;
-    assert_within(&each(&found, "f1"), &json!(scores), 1e-5);
+    assert_within(&each(&found, "f1"), &json!(scores), 2e-4);
 }
 
 #[test]

@@ -5,7 +5,7 @@ mod hub;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::site::{Ran, each, lines, list, run};
+use crate::site::{Ran, each, lines, list, program, run};
 
 pub const COMPARED: [&str; 2] = ["candidate", "reference"];
 pub const INFERRED: [&str; 2] = ["premise", "hypothesis"];
@@ -46,9 +46,17 @@ async fn cosine_equals_sentence_transformers_in_any_script() {
     ];
     let found = metric(&["cosine"], COMPARED, &pairs).await;
     for (found, expected) in list(&found).iter().zip([0.894624, -0.015326, 0.414024]) {
-        assert!((found["cosine"].as_f64().unwrap() - expected).abs() < 1e-5, "{found}");
+        assert!((found["cosine"].as_f64().unwrap() - expected).abs() < 2e-4, "{found}");
         assert_eq!(found["model"], "sentence-transformers/all-MiniLM-L6-v2");
     }
+
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("pair.jsonl");
+    std::fs::write(&file, json!({"candidate": pairs[1].0, "reference": pairs[1].1}).to_string()).unwrap();
+    let mut in_f32 = program(folder.path());
+    in_f32.args(["metric", "cosine", "--json"]).arg(file).env("SECONDREAD_F32", "1");
+    let found = Ran(in_f32.output().await.unwrap()).json();
+    assert!((found["cosine"].as_f64().unwrap() + 0.015326).abs() < 2e-6, "{found}");
 }
 
 #[tokio::test]
