@@ -33,7 +33,7 @@ async fn metric_bertscore_equals_bert_score() {
         let found = metric(&["bertscore", "--model", model], COMPARED, &sentence_pairs()).await;
         assert_eq!(found[0]["layer"], scores["layer"]);
         for (ours, theirs) in [("precision", "P"), ("recall", "R"), ("f1", "F")] {
-            assert_within(&each(&found, ours), &scores[theirs], 2e-4);
+            assert_within(&each(&found, ours), &scores[theirs], 1e-4);
         }
     }
 }
@@ -57,7 +57,7 @@ async fn whole_reviews_are_as_similar_as_bert_score_finds_them() {
     }
     assert_eq!(pairs.len(), 60);
     let found = metric(&["bertscore", "--model", "facebook/bart-large-mnli"], COMPARED, &pairs).await;
-    assert_within(&each(&found, "f1"), &json!(scores), 2e-4);
+    assert_within(&each(&found, "f1"), &json!(scores), 1e-4);
 }
 
 #[test]
@@ -80,7 +80,8 @@ fn itf_idf_equals_the_formula_on_sentence_transformers() {
             };
             let found = itf_idf(&reviews.iter().map(embedded).collect::<Vec<_>>(), &[0.0, 0.5, 0.7, 0.99]).unwrap();
             let found: Value = found.iter().map(|found| (found.threshold.to_string(), found.score)).collect();
-            assert_within(&found, &expected[variant][author], 1e-3);
+            // A cosine beside the threshold can fall on either side of it.
+            assert_within(&found, &expected[variant][author], 0.01);
         }
     }
 }
