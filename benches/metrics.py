@@ -228,7 +228,7 @@ def main() -> None:
 
     print("Seconds, the best of several runs. Work leaves out starting and loading the model; whole includes them.\n")
     print(
-        "| Metric | Pairs | Peer | Peer's work | Ours | Ratio | Peer's whole | Ours | Ratio | Limit | Largest difference |"
+        "| Metric | Pairs | Peer | Peer's work | Ours | Ratio | Peer's whole | Ours | Ratio | Products | Largest difference |"
     )
     print("|---" * 11 + "|")
     for metric in filter(METRICS.__contains__, options.only):
@@ -249,7 +249,7 @@ def main() -> None:
                 print("|", " | ".join(cells), "|", flush=True)
     if rate:
         print(
-            f"\nLimit: all layers' matrix products at {rate / 1e9:.0f} GFLOP/s, the best rate of PyTorch and NumPy here."
+            f"\nProducts: the matrix products alone at {rate / 1e9:.0f} GFLOP/s, the best rate of PyTorch and NumPy here."
         )
     if "itf-idf" in options.only:
         print("\n" + time_itf_idf(options.program, texts["long"], 100_000 // divisor))

@@ -30,6 +30,8 @@ pub struct Window {
 pub struct Tokens {
     tokenizer: Tokenizer,
     window: usize,
+    /// The token for whatever the vocabulary lacks.
+    unknown: Option<u32>,
     /// The frames of one text and of two.
     frames: [Vec<(Slot, u32)>; 2],
 }
@@ -63,23 +65,36 @@ impl Tokens {
         };
         let ready = tokenizer.and_then(|mut tokenizer| {
             tokenizer.with_padding(None).with_truncation(None)?;
-            Ok(Self { frames: [frame(&tokenizer, false)?, frame(&tokenizer, true)?], tokenizer, window })
+            let unknown = tokenizer.token_to_id("[UNK]").or(tokenizer.token_to_id("<unk>"));
+            Ok(Self { unknown, frames: [frame(&tokenizer, false)?, frame(&tokenizer, true)?], tokenizer, window })
         });
         ready.map_err(|error| repo.fault(format!("its tokenizer cannot be read: {error}")))
     }
 
-    /// The tokens of each text, without special ones. Blank text has none.
+    /// The tokens of each text, without special ones. Blank text has none, and nor has text that is mostly unknown.
     pub fn of(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         if texts.iter().any(|text| text.len() > MOST_TEXT_BYTES) {
             return Err(Error::TooLarge(format!("A text is longer than {} MiB.", MOST_TEXT_BYTES >> 20)));
         }
         let encode = |text: &&str| match self.tokenizer.encode_fast(*text, false) {
-            Ok(_) if text.trim().is_empty() => Ok(Vec::new()),
+            Ok(encoding) if text.trim().is_empty() || self.is_mostly_unknown(text, encoding.get_ids()) => {
+                Ok(Vec::new())
+            }
             Ok(encoding) => Ok(encoding.get_ids().to_vec()),
             Err(error) => Err(Error::invalid(format!("The model's tokenizer cannot read a text: {error}"))),
         };
         let shares: Vec<_> = texts.chunks(texts.len().div_ceil(8 * pool::threads()).clamp(1, 64)).collect();
         pool::map(&shares, |share| share.iter().map(encode).collect::<Vec<_>>()).into_iter().flatten().collect()
+    }
+
+    /// Any two such texts would look alike to the model. One unknown token can stand for a whole sentence of Thai, so
+    /// this counts characters.
+    fn is_mostly_unknown(&self, text: &str, ids: &[u32]) -> bool {
+        let Some(unknown) = self.unknown.filter(|unknown| ids.contains(unknown)) else { return false };
+        let Ok(encoding) = self.tokenizer.encode_char_offsets(text, false) else { return false };
+        let spans = encoding.get_ids().iter().zip(encoding.get_offsets()).filter(|(id, _)| **id == unknown);
+        let lost: usize = spans.map(|(_, (start, end))| end.saturating_sub(*start)).sum();
+        2 * lost > text.chars().filter(|c| !c.is_whitespace()).count()
     }
 
     /// How many tokens of one text, or of two together, fit a window.

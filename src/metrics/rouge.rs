@@ -8,9 +8,12 @@ use secondread_kernels::pool;
 static SCORER: LazyLock<RougeScorer> =
     LazyLock::new(|| RougeScorer::new(["rouge1", "rouge2", "rougeL"], true).expect("these are ROUGE types"));
 
-/// None if either text has no Latin letter or digit, since ROUGE reads no other.
+/// None if either text has no Latin letter or digit, or more of other scripts, since ROUGE reads no other.
 pub fn score(candidate: &str, reference: &str) -> Option<[f64; 3]> {
-    let has_words = |text: &str| text.chars().flat_map(char::to_lowercase).any(|c| c.is_ascii_alphanumeric());
+    let has_words = |text: &str| {
+        let read = text.bytes().filter(u8::is_ascii_alphanumeric).count();
+        read > 0 && (text.is_ascii() || 2 * read >= text.chars().filter(|c| c.is_alphanumeric()).count())
+    };
     (has_words(candidate) && has_words(reference)).then(|| measures(&SCORER.score(reference, candidate)))
 }
 
@@ -37,7 +40,7 @@ fn measures(scores: &Scores) -> [f64; 3] {
 mod tests {
     #[test]
     fn needs_words_on_both_sides() {
-        let found = super::score_all(&[("a b c d", "a b d e"), ("", "a"), ("审稿", "审稿"), ("a", "b")]);
+        let found = super::score_all(&[("a b c d", "a b d e"), ("", "a"), ("审稿 2", "天气 2"), ("a", "b")]);
         assert_eq!(found, [Some([0.75, 1.0 / 3.0, 0.75]), None, None, Some([0.0; 3])]);
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
 
-use super::pairs::{open, text};
+use super::pairs::{open, texts};
 use crate::cli::output::{Output, fraction};
 use crate::encoders::{DEFAULT_EMBEDDER, Embedder};
 use crate::error::{Error, Result};
@@ -75,14 +75,14 @@ fn reviews(file: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     for count in 1.. {
         let Some(mut row) = rows.next().transpose()? else { break };
         let place = rows.place(row.line);
-        let [review, segment] = ["review", "text"].map(|name| text(&mut row, name).map_err(|error| error.at(&place)));
-        let review = review?.trim().to_owned();
+        let [review, segment] = texts(&mut row, ["review", "text"]).map_err(|error| error.at(&place))?;
+        let review = review.trim().to_owned();
         if review.is_empty() {
             return Err(Error::invalid("the review has no name.").at(place));
         } else if count > MOST_SEGMENTS {
             return Err(Error::TooLarge(format!("there are more than {} segments.", grouped(MOST_SEGMENTS))).at(place));
         }
-        reviews.entry(review).or_default().push(segment?);
+        reviews.entry(review).or_default().push(segment);
     }
     if reviews.is_empty() {
         Err(Error::invalid("no row has a review and a text.").at(file.display()))

@@ -41,7 +41,12 @@ impl Repo {
         if !is_plain_path(name) || !is_plain_path(file) || name.matches('/').count() > 1 || name.contains("--") {
             return Err(Error::invalid(format!("{model:?} is neither a folder nor a model name like owner/model.")));
         }
-        let cached = Cached::open(name, file).map_err(|error| error.at(format!("Model {name}")))?;
+        let cached = Cached::open(name, file).map_err(|error| match name.contains('/') {
+            true => error.at(format!("Model {name}")),
+            false => {
+                error.at(format!("Model {name} (most names start with an owner, as in sentence-transformers/{name})"))
+            }
+        })?;
         Ok(Self { name: name.into(), id: format!("{name}@{}", cached.commit), place: Place::Hub(cached) })
     }
 

@@ -61,7 +61,7 @@ async fn cosine_equals_sentence_transformers_in_any_script() {
 
 #[tokio::test]
 async fn blank_text_is_undefined_and_odd_text_is_scored() {
-    let odd = ["\0 a", "[SEP] </s> a", "审稿 a 🙂", &"a".repeat(3000)].map(|text| json!(text));
+    let odd = ["\0 a", "[SEP] </s> a", "审稿 the data 🙂", &"a ".repeat(3000)].map(|text| json!(text));
     let texts = [json!(""), json!(" \n\u{a0}"), Value::Null].into_iter().chain(odd);
     let pairs: Vec<_> = texts.flat_map(|text| [(text.clone(), json!("the data")), (json!("the data"), text)]).collect();
     for (arguments, columns, score) in [
@@ -74,6 +74,24 @@ async fn blank_text_is_undefined_and_odd_text_is_scored() {
         let (blank, odd) = list(&found).split_at(6);
         assert!(blank.iter().all(Value::is_null) && odd.iter().all(Value::is_f64), "{score}: {found}");
     }
+}
+
+#[tokio::test]
+async fn text_that_a_model_cannot_read_is_undefined() {
+    let pairs = [("กขค.", "ᚠᚢᚦ."), ("😀😀", "🚗"), ("the data 😀", "the data")];
+    let found = each(&metric(&["cosine", "--model", &tiny("distilbert")], COMPARED, &pairs).await, "cosine");
+    assert!(found[0].is_null() && found[1].is_null() && found[2].is_f64(), "{found}");
+}
+
+#[tokio::test]
+async fn standard_input_may_use_other_names_and_keeps_its_ids() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("pairs");
+    std::fs::write(&file, "ID,Prediction,Target\nx7,a b,a b\n").unwrap();
+    let mut command = program(folder.path());
+    command.args(["metric", "rouge", "-", "--json"]).stdin(std::fs::File::open(file).unwrap());
+    let found = Ran(command.output().await.unwrap()).json();
+    assert_eq!(found, json!({"id": "x7", "rouge1": 1.0, "rouge2": 1.0, "rougeL": 1.0}));
 }
 
 #[tokio::test]
@@ -137,7 +155,11 @@ async fn itf_idf_leaves_out_headings_and_needs_two_reviews() {
 async fn mistakes_are_named() {
     let (bert, huge) = (tiny("bert"), json!({"candidate": "a ".repeat(600_000), "reference": "a"}).to_string());
     for (arguments, content, words) in [
-        (&["nli"][..], r#"{"candidate": "a", "reference": "b"}"#, "line 1: there is no \"premise\""),
+        (
+            &["nli"][..],
+            r#"{"candidate": "a", "reference": "b"}"#,
+            "line 1: there is no \"premise\". The columns are: candidate, reference.",
+        ),
         (&["rouge"], r#"{"candidate": ["a"], "reference": "b"}"#, "must be text"),
         (&["rouge"], "candidate,reference\n", "no row has a candidate and a reference"),
         (&["itf-idf"], "review,text\n,a", "line 2: the review has no name"),
