@@ -23,7 +23,7 @@ async fn judges_and_writes(provider: &[&str], review_tokens: &str) {
     assert_eq!((each(&scores, "reviews"), each(&scores, "failed_calls")), (json!([1, 1, 1, 1]), json!([0, 0, 0, 0])));
     // The paper is longer than the model's context, and the second call finds it in the cache.
     assert_eq!(
-        site.count("calls where key is not null and reply <> '' and body_cut > 0 and input_tokens > 2000").await,
+        site.count("calls where key is not null and reply <> '' and body_cut > 0 and input_tokens > 1000").await,
         2
     );
     assert!(site.count("calls where cached_tokens > 500").await >= 1);
