@@ -12,7 +12,18 @@ import tempfile
 from pathlib import Path
 
 import peers_serving as peers
-from harness import CONNECTIONS, HERE, SECONDS, Site, load, memory, papers, review_names, timed, write_lines
+from harness import (
+    CONNECTIONS,
+    HERE,
+    SECONDS,
+    Site,
+    load,
+    memory,
+    papers,
+    review_names,
+    timed,
+    write_lines,
+)
 
 PAPERS = 95
 # Each row's name, and whether more is better.

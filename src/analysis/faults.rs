@@ -1,7 +1,7 @@
 //! What the gold finds fault with: error types, as in Tables 3 and 8 of Du et al. (2024), and sections.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use sqlx::PgPool;
 
@@ -70,21 +70,25 @@ fn is_in(part: &str, section: &str) -> bool {
 
 pub async fn error_types(db: &PgPool, access: &Access, choice: &Choice, links: &Links) -> Result<Vec<Figure>> {
     let gold = Gold::open(db, access, choice).await?;
-    let faults = |origin: &String| -> Vec<&str> {
+    let faults = |origin: &String| {
         let own = gold.reviews.iter().filter(|review| origins::covers(origin, &review.origin));
-        own.flat_map(|review| &review.summary.deficient).map(|(_, key)| gold.type_name(key)).collect()
+        let (mut by_key, mut by_name) = (HashMap::<_, usize>::new(), BTreeMap::<&str, usize>::new());
+        own.flat_map(|review| &review.summary.deficient).for_each(|(_, key)| *by_key.entry(key).or_default() += 1);
+        by_key.into_iter().for_each(|(key, count)| *by_name.entry(gold.type_name(key)).or_default() += count);
+        by_name
     };
     let faults = column(&gold.origins, faults);
     let row = |name: &str| {
         let mut cells = vec![Cell::text(name)];
         for (origin, faults) in gold.origins.iter().zip(&faults) {
-            let count = faults.iter().filter(|fault| **fault == name).count();
+            let (count, all) = (faults.get(name).copied().unwrap_or(0), faults.values().sum::<usize>());
             let link = links.to(choice.decision, origin, &[("type", name)]).filter(|_| count > 0);
-            cells.extend([Cell::number(share(count as u64, faults.len() as u64)).linked(link), Cell::count(count)]);
+            cells.extend([Cell::number(share(count as u64, all as u64)).linked(link), Cell::count(count)]);
         }
         Row::from(cells)
     };
-    let mut rows: Vec<Row> = faults.iter().flatten().copied().collect::<BTreeSet<_>>().into_iter().map(row).collect();
+    let mut rows: Vec<Row> =
+        faults.iter().flat_map(BTreeMap::keys).copied().collect::<BTreeSet<_>>().into_iter().map(row).collect();
     if rows.is_empty() {
         return Ok(Vec::new());
     }
@@ -121,14 +125,21 @@ pub async fn error_types(db: &PgPool, access: &Access, choice: &Choice, links: &
 
 pub async fn sections(db: &PgPool, access: &Access, choice: &Choice, links: &Links) -> Result<Vec<Figure>> {
     let gold = Gold::open(db, access, choice).await?;
-    let row = |(part, title): (&str, &str)| {
-        let counts = gold.reviews.iter().map(|review| {
-            let own = &review.summary;
-            let deficient = own.deficient.iter().filter(|(at, _)| is_in(part, own.section(*at))).count();
-            let runs = own.sections.iter().filter(|(section, _)| is_in(part, section));
-            (review, deficient as f64, runs.map(|(_, length)| length).sum::<usize>())
-        });
-        let counts: Vec<_> = counts.filter(|(.., all)| *all > 0).collect();
+    // For each part, the reviews that have it, with their deficient sentences there and all their sentences there.
+    let mut parts = PARTS.map(|_| Vec::new());
+    for review in &gold.reviews {
+        let mut own = PARTS.map(|_| (0, 0));
+        for (section, run) in review.summary.sections()?.into_iter().filter(|(section, _)| !section.is_empty()) {
+            let deficient = review.summary.deficient.iter().filter(|(at, _)| run.contains(at)).count();
+            for (_, sum) in PARTS.iter().zip(&mut own).filter(|((part, _), _)| is_in(part, section)) {
+                *sum = (sum.0 + deficient, sum.1 + run.len());
+            }
+        }
+        for (part, (deficient, all)) in parts.iter_mut().zip(own).filter(|(_, own)| own.1 > 0) {
+            part.push((review, deficient as f64, all));
+        }
+    }
+    let row = |((part, title), counts): ((&str, &str), Vec<(&GoldReview, f64, usize)>)| {
         let mut cells = vec![Cell::text(title)];
         for origin in &gold.origins {
             let own = counts.iter().filter(|(review, ..)| origins::covers(origin, &review.origin));
@@ -138,7 +149,7 @@ pub async fn sections(db: &PgPool, access: &Access, choice: &Choice, links: &Lin
         }
         (!counts.is_empty()).then(|| Row::from(cells))
     };
-    let rows: Vec<Row> = PARTS.into_iter().filter_map(row).collect();
+    let rows: Vec<Row> = PARTS.into_iter().zip(parts).filter_map(row).collect();
     if rows.is_empty() {
         return Ok(Vec::new());
     }
@@ -168,8 +179,12 @@ pub async fn list(
     gold.reviews.retain(|review| selection.covers(&review.origin) && !review.summary.deficient.is_empty());
     let mut chosen = Vec::new();
     for review in &gold.reviews {
+        let runs = if choice.part.is_some() { review.summary.sections()? } else { Vec::new() };
         let faults = review.summary.deficient.iter().filter(|(at, key)| {
-            choice.part.as_deref().is_none_or(|part| is_in(part, review.summary.section(*at)))
+            choice
+                .part
+                .as_deref()
+                .is_none_or(|part| runs.iter().any(|(section, run)| run.contains(at) && is_in(part, section)))
                 && selection.r#type.as_deref().is_none_or(|name| name == gold.type_name(key))
         });
         chosen.extend(faults.map(|(at, _)| (review, *at)));

@@ -1,5 +1,7 @@
 //! Recommendation scores of accepted and rejected papers, in a figure for each scale.
 
+use std::collections::BTreeMap;
+
 use sqlx::PgPool;
 use uuid::Uuid;
 
@@ -36,20 +38,29 @@ async fn read(db: &PgPool, access: &Access, withheld: &[Uuid]) -> Result<(Vec<Sc
     let rows = sqlx::query!(
         "with p as materialized (
              select id, outcome, details -> 'fields' ->> 'venue' as venue from papers where project_id = $1 and id <> all ($2)
-         ) select r.id, paper_id, origin, outcome, venue, r.details -> 'scores' as scores from p join reviews r on r.paper_id = p.id",
+         ) select r.id, paper_id, origin, outcome, venue, (r.details -> 'scores')::text as scores from p join reviews r on r.paper_id = p.id",
         access.project.id,
         withheld
     );
     let rows = rows.fetch_all(db).await?;
     let all = rows.len();
-    let group = move || {
-        scales::group(rows.into_iter().filter_map(|row| {
-            let (value, form) = scales::read(&row.scores?, row.venue)?;
-            Some((
-                form,
-                Scored { review: row.id, paper: row.paper_id, origin: row.origin, outcome: row.outcome, value },
-            ))
-        }))
+    let group = move || -> Vec<Scale> {
+        // Thousands of reviews have the same few scores, which are read once.
+        let mut alike = BTreeMap::<_, Vec<Scored>>::new();
+        for row in rows {
+            let scored =
+                Scored { review: row.id, paper: row.paper_id, origin: row.origin, outcome: row.outcome, value: 0.0 };
+            alike.entry((row.scores, row.venue)).or_default().push(scored);
+        }
+        let scales = scales::group(alike.into_iter().filter_map(|((scores, venue), mut reviews)| {
+            let (value, form) = scales::read(&serde_json::from_str(&scores?).ok()?, venue)?;
+            reviews.iter_mut().for_each(|review| review.value = value);
+            Some((form, reviews))
+        }));
+        let mut scales: Vec<Scale> =
+            scales.into_iter().map(|(form, alike)| (form, alike.into_iter().flatten().collect())).collect();
+        scales.sort_by_key(|(_, scored)| std::cmp::Reverse(scored.len()));
+        scales
     };
     let mut scales = tokio::task::spawn_blocking(group).await?;
     scales.truncate(MOST_SCALES);

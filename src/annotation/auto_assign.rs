@@ -166,6 +166,10 @@ async fn give(
     due_on: Option<NaiveDate>,
 ) -> Result<usize> {
     let mut tx = sqlx::Connection::begin(db).await?;
+    // All that follows looks up a few rows by key, and planning it anew for each person would take ten times as long.
+    sqlx::raw_sql("set local plan_cache_mode = force_generic_plan; set local enable_hashjoin = off; set local enable_mergejoin = off")
+        .execute(&mut *tx)
+        .await?;
     // Imports and removals lock many bundles too, in other orders.
     projects::lock(&mut tx, access.project.id).await?;
     let Some(person) = Standing::try_lock(&mut tx, access.project.id, user).await? else { return Ok(0) };

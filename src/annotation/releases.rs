@@ -228,7 +228,7 @@ pub async fn reviews(
     withheld: &[Uuid],
 ) -> Result<Vec<GoldReview>> {
     let mut digests = sqlx::query!(
-        r#"select snapshot_id, paper_id, title_key, outcome, reviews as "reviews: Json<Vec<(Uuid, String, String, Summary)>>"
+        r#"select snapshot_id, paper_id, title_key, outcome, reviews::text as "reviews!"
            from snapshot_digests where snapshot_id in (select gold_snapshots($1, $2)) and paper_id <> all ($3)"#,
         project,
         release,
@@ -236,19 +236,24 @@ pub async fn reviews(
     )
     .fetch_all(db)
     .await?;
-    digests.sort_unstable_by(|a, b| a.title_key.cmp(&b.title_key));
-    let (mut reviews, mut of_paper) = (Vec::new(), Vec::new());
-    for paper in digests.chunk_by_mut(|a, b| a.paper_id == b.paper_id) {
-        for digest in paper {
-            let (snapshot_id, paper_id) = (digest.snapshot_id, digest.paper_id);
-            of_paper.extend(digest.reviews.drain(..).map(|(id, name, origin, summary)| {
-                (name, GoldReview { id, snapshot_id, paper_id, outcome: digest.outcome.clone(), origin, summary })
-            }));
+    // Parsed after sorting, so that the reviews lie in memory in the order in which they are gone through.
+    let parse = move || -> Result<Vec<GoldReview>> {
+        digests.sort_unstable_by(|a, b| a.title_key.cmp(&b.title_key));
+        let (mut reviews, mut of_paper) = (Vec::with_capacity(4 * digests.len()), Vec::new());
+        for paper in digests.chunk_by(|a, b| a.paper_id == b.paper_id) {
+            for digest in paper {
+                let (snapshot_id, paper_id) = (digest.snapshot_id, digest.paper_id);
+                let own: Vec<(Uuid, String, String, Summary)> = serde_json::from_str(&digest.reviews)?;
+                of_paper.extend(own.into_iter().map(|(id, name, origin, summary)| {
+                    (name, GoldReview { id, snapshot_id, paper_id, outcome: digest.outcome.clone(), origin, summary })
+                }));
+            }
+            of_paper.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+            reviews.extend(of_paper.drain(..).map(|(_, review)| review));
         }
-        of_paper.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        reviews.extend(of_paper.drain(..).map(|(_, review)| review));
-    }
-    Ok(reviews)
+        Ok(reviews)
+    };
+    tokio::task::spawn_blocking(parse).await?
 }
 
 /// The segments of each of these reviews, as they were made final.

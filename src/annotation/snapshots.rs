@@ -3,9 +3,10 @@
 //! These types are a stored format. A new field needs a default, so that old snapshots still read.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
@@ -99,8 +100,8 @@ pub struct Summary {
     /// The position and error type of each deficient segment.
     pub deficient: Vec<(usize, Option<String>)>,
     pub explanation_words: u64,
-    /// Runs of segments in one section, each with its length. Headings have an empty section.
-    pub sections: Vec<(String, usize)>,
+    /// Left unread until it is wanted, as it would double the time that a release takes to load.
+    sections: Box<RawValue>,
     /// Of the first two annotators by pseudonym: the segments that both labelled, and those that the first, the second
     /// and both found deficient.
     pub pair: [u64; 4],
@@ -110,13 +111,14 @@ impl Summary {
     fn of(segments: &[FrozenSegment]) -> Self {
         let deficient = || segments.iter().map(|segment| &segment.gold).enumerate().filter(|(_, gold)| gold.deficient);
         let sections = column(segments, |segment| if segment.heading { "" } else { &segment.section });
+        let runs: Vec<_> = sections.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
         let pairs = || {
             let both = segments.iter().filter_map(|segment| segment.labels.first_chunk::<2>());
             both.map(|[first, second]| (first.judgement.deficient(), second.judgement.deficient()))
         };
         let tests: [fn(&(bool, bool)) -> bool; 4] = [|_| true, |pair| pair.0, |pair| pair.1, |pair| pair.0 && pair.1];
         Self {
-            sections: sections.chunk_by(|a, b| a == b).map(|run| (run[0].into(), run.len())).collect(),
+            sections: serde_json::value::to_raw_value(&runs).expect("texts and numbers are JSON"),
             pair: tests.map(|test| pairs().filter(test).count() as u64),
             segments: segments.len() as u64,
             deficient: deficient().map(|(position, gold)| (position, gold.error_type.clone())).collect(),
@@ -127,14 +129,14 @@ impl Summary {
         }
     }
 
-    /// The section of the segment at this position, which is empty for a heading.
-    pub fn section(&self, position: usize) -> &str {
-        let mut end = 0;
-        let found = self.sections.iter().find(|(_, length)| {
+    /// Runs of segments in one section, with their positions. Headings have an empty section.
+    pub fn sections(&self) -> Result<Vec<(&str, Range<usize>)>> {
+        let (runs, mut end): (Vec<(&str, usize)>, usize) = (serde_json::from_str(self.sections.get())?, 0);
+        let placed = runs.into_iter().map(|(section, length)| {
             end += length;
-            position < end
+            (section, end - length..end)
         });
-        found.map_or("", |(section, _)| section)
+        Ok(placed.collect())
     }
 }
 

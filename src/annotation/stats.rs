@@ -58,12 +58,22 @@ pub async fn compute(db: &PgPool, access: &Access, release: Option<&str>) -> Res
     let db = &mut *db.acquire().await?;
     let gold = GoldSet::open(db, access, release.or(Some(CURRENT))).await?;
     let (reviews, names) = (gold.reviews(&mut *db).await?, gold.type_names(&mut *db).await?);
+    // Reviews are counted once, by origin and decision, and each group adds up its own.
+    let mut cells = BTreeMap::<(&str, Option<&str>), Vec<&GoldReview>>::new();
+    reviews
+        .iter()
+        .for_each(|review| cells.entry((&review.origin, review.outcome.as_deref())).or_default().push(review));
+    let cells: Vec<_> = cells.into_iter().map(|(cell, reviews)| (cell, count(&reviews, &names))).collect();
     let of_origin = |origin: &str| {
         let group = |outcome: Option<&str>| {
-            let wanted = |review: &&GoldReview| {
-                origins::covers(origin, &review.origin) && (outcome.is_none() || review.outcome.as_deref() == outcome)
+            let wanted = |own: &str, decided: Option<&str>| {
+                origins::covers(origin, own) && (outcome.is_none() || decided == outcome)
             };
-            count(reviews.iter().filter(wanted), &names)
+            let has =
+                |paper: &&[GoldReview]| paper.iter().any(|review| wanted(&review.origin, review.outcome.as_deref()));
+            let papers = reviews.chunk_by(|a, b| a.paper_id == b.paper_id).filter(has).count() as u64;
+            let own = cells.iter().filter(|(cell, _)| wanted(cell.0, cell.1));
+            own.fold(GoldCounts { papers, ..GoldCounts::default() }, |sum, (_, counts)| sum.with_reviews_of(counts))
         };
         ByDecision { all: group(None), accepted: group(Some("accepted")), rejected: group(Some("rejected")) }
     };
@@ -85,11 +95,24 @@ pub async fn compute(db: &PgPool, access: &Access, release: Option<&str>) -> Res
     })
 }
 
-fn count<'a>(reviews: impl Iterator<Item = &'a GoldReview>, names: &TypeNames) -> GoldCounts {
-    let (mut counts, mut last_paper) = (GoldCounts::default(), None);
+impl GoldCounts {
+    fn with_reviews_of(mut self, other: &Self) -> Self {
+        self.reviews += other.reviews;
+        self.reviews_with_deficient += other.reviews_with_deficient;
+        self.segments += other.segments;
+        self.deficient += other.deficient;
+        self.deficient_without_type += other.deficient_without_type;
+        self.explanation_words += other.explanation_words;
+        other.error_types.iter().for_each(|(name, count)| *self.error_types.entry(name.clone()).or_default() += count);
+        self
+    }
+}
+
+/// All but the papers, which cannot be added up.
+fn count(reviews: &[&GoldReview], names: &TypeNames) -> GoldCounts {
+    let mut counts = GoldCounts::default();
     let mut types: HashMap<Option<&str>, u64> = HashMap::new();
     for review in reviews {
-        counts.papers += u64::from(last_paper.replace(review.paper_id) != Some(review.paper_id));
         counts.reviews += 1;
         counts.reviews_with_deficient += u64::from(!review.summary.deficient.is_empty());
         counts.segments += review.summary.segments;

@@ -42,19 +42,23 @@ pub async fn report(db: &PgPool, access: &Access, period: &Period) -> Result<Vec
     };
     Ok(sqlx::query_as!(
         PersonWork,
-        r#"select u.name, u.email, submitted as "papers_submitted!", sentences as "sentences!", unfinished as "papers_unfinished!",
-                  practised as "practice_papers!", hours as "active_hours!",
-                  (select count(*) from bundles b join snapshots s on s.id = b.snapshot_id
-                   where b.project_id = $1 and b.adjudicator_id = u.id and s.created_at::date <@ period) as "bundles_adjudicated!"
-           from daterange($2, $3, '[]') period, memberships m join users u on u.id = m.user_id,
-           lateral (
-               select count(*) filter (where done and not practice) as submitted, count(*) filter (where done and practice) as practised,
+        r#"with sizes as (
+               select bundle_id, sum(segment_count) as size from reviews where bundle_id in (select id from bundles where project_id = $1) group by 1
+           ), work as (
+               select user_id, count(*) filter (where done and not practice) as submitted, count(*) filter (where done and practice) as practised,
                       count(*) filter (where not done and not practice and w.seen_at is not null) as unfinished,
-                      coalesce(sum((select sum(segment_count) from reviews where bundle_id = a.bundle_id)) filter (where done and not practice), 0)::bigint as sentences,
-                      round(coalesce(sum(active_seconds), 0) / 3600.0, 2)::float8 as hours
-               from (select *, submitted_at is not null as done from assignments) a left join workspaces w on w.assignment_id = a.id
-               where a.project_id = $1 and a.user_id = u.id and coalesce(a.submitted_at, w.seen_at)::date <@ period
-           ) work
+                      sum(size) filter (where done and not practice)::bigint as sentences, round(sum(active_seconds) / 3600.0, 2)::float8 as hours
+               from (select *, submitted_at is not null as done from assignments) a join sizes using (bundle_id)
+               left join workspaces w on w.assignment_id = a.id
+               where project_id = $1 and coalesce(a.submitted_at, w.seen_at)::date <@ (select daterange($2, $3, '[]')) group by 1
+           ), judged as (
+               select adjudicator_id as user_id, count(*) as bundles from bundles b join snapshots s on s.id = b.snapshot_id
+               where project_id = $1 and s.created_at::date <@ (select daterange($2, $3, '[]')) group by 1
+           )
+           select u.name as "name!", u.email as "email!", coalesce(submitted, 0) as "papers_submitted!", coalesce(sentences, 0) as "sentences!",
+                  coalesce(unfinished, 0) as "papers_unfinished!", coalesce(practised, 0) as "practice_papers!",
+                  coalesce(hours, 0) as "active_hours!", coalesce(bundles, 0) as "bundles_adjudicated!"
+           from memberships m left join work using (user_id) left join judged using (user_id) join users u on u.id = user_id
            where m.project_id = $1 and (m.roles && array['annotator', 'adjudicator'] or m.roles = '{}' or submitted + unfinished > 0) order by u.name, u.id"#,
         access.project.id,
         day(&period.from)?,

@@ -11,7 +11,7 @@ use super::scoring::Board;
 use super::views::UNTYPED;
 use crate::accounts::blindness::Disclosure;
 use crate::accounts::{Access, Role};
-use crate::annotation::releases;
+use crate::annotation::releases::{self, GoldReview};
 use crate::corpus::documents::Gold;
 use crate::corpus::origins;
 use crate::db::column;
@@ -119,29 +119,31 @@ pub async fn list(
     let (reviews, names) = (gold.reviews(db).await?, gold.type_names(db).await?);
     let board =
         Board::of(&reviews, selection.origin.as_deref().unwrap_or(origins::ALL), |review| stored.covers(review));
-    let chosen = board.reviews().flat_map(|review| {
-        let prediction = stored.entry.predictions.get(&review.id);
-        (0..review.summary.segments as usize).map(move |at| (review, at, prediction))
-    });
-    let chosen = chosen.filter(|(review, at, prediction)| {
-        let flagged = prediction.is_some_and(|prediction| prediction.flags.contains_key(at));
-        let fault = review.summary.deficient.iter().find(|(position, _)| position == at);
-        let shown = match selection.show {
-            Show::Flagged => flagged,
-            Show::Unanswered => prediction.is_some_and(|prediction| prediction.tally.unanswered),
-            Show::All => true,
-            Show::Deficient => fault.is_some(),
-            Show::Found => flagged && fault.is_some(),
-            Show::Missed => !flagged && fault.is_some(),
-            Show::Wrong => flagged && fault.is_none(),
+    let positions = |review: &GoldReview| -> Vec<usize> {
+        let (prediction, faults) = (stored.entry.predictions.get(&review.id), &review.summary.deficient);
+        let flags = prediction.into_iter().flat_map(|prediction| prediction.flags.keys().copied());
+        let flagged = |at: &usize| prediction.is_some_and(|prediction| prediction.flags.contains_key(at));
+        let fault = |at: &usize| faults.iter().find(|(position, _)| position == at);
+        let (deficient, all) = (faults.iter().map(|(at, _)| *at), 0..review.summary.segments as usize);
+        let mut shown: Vec<usize> = match selection.show {
+            Show::Flagged => flags.collect(),
+            Show::Unanswered => all.filter(|_| prediction.is_some_and(|one| one.tally.unanswered)).collect(),
+            Show::All => all.collect(),
+            Show::Deficient => deficient.collect(),
+            Show::Found => deficient.filter(flagged).collect(),
+            Show::Missed => deficient.filter(|at| !flagged(at)).collect(),
+            Show::Wrong => flags.filter(|at| fault(at).is_none()).collect(),
         };
-        let name = || fault.map(|(_, key)| key.as_deref().map_or(UNTYPED, |key| names.of(key)));
-        shown && selection.r#type.as_deref().is_none_or(|wanted| name() == Some(wanted))
-    });
-    let mut total = 0;
-    let mut chosen = chosen.map(|(review, at, _)| (review, at)).inspect(|_| total += 1);
-    let page = listing.page_of(&mut chosen);
-    chosen.for_each(drop);
+        if let Some(wanted) = &selection.r#type {
+            shown.retain(|at| {
+                fault(at).is_some_and(|(_, key)| key.as_deref().map_or(UNTYPED, |key| names.of(key)) == wanted)
+            });
+        }
+        shown
+    };
+    let chosen: Vec<_> =
+        board.reviews().flat_map(|review| positions(review).into_iter().map(move |at| (review, at))).collect();
+    let (total, page) = (chosen.len(), listing.page_of(chosen));
     let groups: Vec<_> = page.items.chunk_by(|a, b| a.0.id == b.0.id).collect();
     let shown = column(&groups, |group| group[0].0);
     let ids = column(&shown, |review| review.id);

@@ -58,12 +58,15 @@ impl Database {
 pub async fn connect(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     let options = options.application_name("secondread").disable_statement_logging();
     let mut migrator = options.connect().await.context("Could not connect to Postgres")?;
-    // Compiling a plan takes longer than running any of our queries.
+    // Compiling a plan takes longer than running any of our queries. The default cost of a page is that of a
+    // spinning disk, which makes the planner read whole tables to look up a few rows.
     let pool = PgPoolOptions::new()
         .max_connections(16)
         .acquire_timeout(Duration::from_secs(10))
         .after_connect(|connection, _| {
-            Box::pin(async move { sqlx::raw_sql("set jit = off").execute(connection).await.map(drop) })
+            Box::pin(async move {
+                sqlx::raw_sql("set jit = off; set random_page_cost = 1.1").execute(connection).await.map(drop)
+            })
         })
         // A connection that was in use a moment ago is not worth a round trip to test.
         .test_before_acquire(false)
