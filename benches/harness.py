@@ -234,6 +234,17 @@ class Site(Client):
     def views(self, project: str) -> list[Lane]:
         return [Lane(self.header(person), "GET", "/assignments/$ID", "", "reviews", [(one, 0)]) for person, one in self.work(project)]
 
+    def limit(self) -> float:
+        """How many saves a second pgbench reaches on this Postgres."""
+        self.sql(
+            """create table limit_labels (who int, segment int, version int, label text, primary key (who, segment));
+               create table limit_history (like limit_labels, primary key (who, segment, version))"""
+        )
+        options = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", "-j2", f"-T{SECONDS}", "-f", HERE / "limit.sql", "postgres"]
+        out = subprocess.check_output(["pgbench", *self.postgres, *options], text=True)
+        self.sql("drop table limit_labels, limit_history")
+        return float(re.search(r"tps = (\S+)", out)[1])
+
     def finish_labelling(self, project: str, unsubmitted: int = 0, waiting: int = 0) -> None:
         """Labels every assigned bundle, and makes all but some of them final."""
         self.sql((HERE / "scale.sql").read_text(), project=project, unsubmitted=unsubmitted, waiting=waiting)

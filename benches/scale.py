@@ -2,7 +2,7 @@
 """Generates a conference, and times every page, API read and command on it, and the main changes.
 
 A conference of 10,000 papers has 1.2 million segments, 2.4 million labels, 2,000 accounts and 50 scored runs, and takes
-about 10 GB. This needs psql and wrk, downloads two small encoders, and sends load only to its own server on loopback.
+about 10 GB. This needs psql, pgbench and wrk, downloads two small encoders, and sends load only to its own server on loopback.
 """
 
 import argparse
@@ -242,6 +242,7 @@ def saves(site: Site, _: int, figures: Figures) -> None:
     rate, slowest = load(site.port, site.saves("study"))
     figures.note("saves a second", rate)
     figures.note("save, p99 ms", slowest)
+    figures.note("pgbench saves a second", site.limit())
     figures.note("workbench pages a second", load(site.port, site.views("study"))[0])
 
     email, password = f"{secrets.token_hex(4)}@example.org", secrets.token_hex()

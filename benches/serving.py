@@ -5,9 +5,7 @@ It needs psql, pgbench and wrk, installs the peers from PyPI, and sends load onl
 """
 
 import argparse
-import re
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -15,7 +13,6 @@ import peers_serving as peers
 from harness import (
     CONNECTIONS,
     HERE,
-    SECONDS,
     Site,
     load,
     memory,
@@ -59,15 +56,6 @@ def ours(site: Site) -> dict[str, float]:
     return found
 
 
-def limit(site: Site) -> dict[str, float]:
-    site.sql(
-        """create table limit_labels (who int, segment int, version int, label text, primary key (who, segment));
-           create table limit_history (like limit_labels, primary key (who, segment, version))"""
-    )
-    options = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", "-j2", f"-T{SECONDS}", "-f", HERE / "limit.sql", "postgres"]
-    return {"saves": float(re.search(r"tps = (\S+)", subprocess.check_output(["pgbench", *site.postgres, *options], text=True))[1])}
-
-
 def show(own: dict[str, float], others: dict[str, dict[str, float]]) -> None:
     print(f"In brackets, how many times as good Second Read is.\n\n| | Second Read | {' | '.join(others)} |")
     print("|---|" + "--:|" * (1 + len(others)))
@@ -88,7 +76,7 @@ def main() -> None:
     if not options.alone:
         peers.install(options.peers)
     with tempfile.TemporaryDirectory() as folder, Site(options.program, Path(folder)) as site:
-        own, others = ours(site), {"pgbench": limit(site)}
+        own, others = ours(site), {"pgbench": {"saves": site.limit()}}
         if not options.alone:
             reviews = (paper[name] for number, paper in enumerate(papers(PAPERS)) for name in review_names(number))
             texts = [segment["segment_text"] for review in reviews for segment in review["review"]]
