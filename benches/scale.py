@@ -201,7 +201,8 @@ def callers(site: Site) -> list[tuple[str, dict[str, str]]]:
     (entry,), (other,) = site.sql("select id from runs where name in ('flags0', 'flags1')")
     common = {"project": "study", "entry": entry, "other_entry": other, "*file": "forms.js", "assignment": assignment}
     for names, query in [("run call", "select run_id, call_id from run_calls"), ("import", "select id from imports")]:
-        common |= dict(zip(names.split(), *site.sql(f"{query} limit 1")))
+        for row in site.sql(f"{query} limit 1"):
+            common |= zip(names.split(), row)
     common["secret"] = site.api(ADMIN, f"{STUDY}/invitations", "POST", {"emails": "new@example.org", "roles": ["annotator"]})[0]["link"].split("/")[-1]
 
     def of(one: str) -> dict[str, str]:
