@@ -61,7 +61,7 @@ create table reference_checks (
     id uuid primary key default gen_random_uuid(),
     reference_id uuid not null references output_references,
     indexes text not null, -- their names
-    local_works bigint not null, -- the size of the local index then, or 0 if it was not asked
+    local_revision bigint not null, -- that of the local index then, or 0 if it was not asked
     verdict text not null check (verdict in ('verified', 'wrong_details', 'not_found', 'unchecked')),
     real boolean, -- Equation 1; null where a look-up failed
     year integer, -- of the matched record, or else as cited

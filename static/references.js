@@ -1,9 +1,9 @@
 /** The reference checker's page. It has a bibliography read, then checks it in small batches. */
 import { call } from "./api.js";
-import { $, all, count, el, field } from "./bench/dom.js";
+import { $, all, count, el } from "./bench/dom.js";
 
 /** @type {Record<string, [string, string]>} Each verdict's name and badge. */
-const VERDICTS = { verified: ["Verified", "fine"], wrong_details: ["Wrong details", "warn"], not_found: ["Not found", "deficient"], unchecked: ["Unchecked", ""] };
+const VERDICTS = { verified: ["Verified", "fine"], partly: ["Partly confirmed", "running"], wrong_details: ["Wrong details", "warn"], not_found: ["Not found", "deficient"], unchecked: ["Unchecked", ""] };
 /** @type {Record<string, string>} */
 const INDEXES = { local: "the local index", "semantic-scholar": "Semantic Scholar", openalex: "OpenAlex", crossref: "Crossref" };
 /** @type {Record<string, string>} */
@@ -22,6 +22,9 @@ let filter = "";
 
 /** @type {(item: {report?: any}) => boolean} */
 const isOpen = ({ report }) => !report || (report.verdict === "unchecked" && !report.problem);
+
+/** @type {(report: any) => string | undefined} */
+const kindOf = (report) => (report?.partly_confirmed ? "partly" : report?.verdict);
 
 /** @type {(selector: string, text: string) => void} */
 const say = (selector, text) => void Object.assign($(selector), { textContent: text, hidden: !text });
@@ -73,7 +76,7 @@ function explanation({ verdict, problem, line, match, indexes, failures, fields 
 
 /** @param {(typeof items)[number]} item */
 function show({ entry, report, node }) {
-  const [name, badge] = VERDICTS[report.verdict];
+  const [name, badge] = VERDICTS[kindOf(report) ?? ""];
   const fields = Object.entries(report.fields ?? {}).filter(([, { cited, found }]) => cited || found);
   const differing = fields.filter(([, { status }]) => status === "differs");
   node.replaceChildren(
@@ -93,10 +96,10 @@ function summarise() {
   const open = items.filter(isOpen).length;
   const done = items.length - open;
   for (const button of all("[data-verdict]")) {
-    $("b", button).textContent = String(items.filter(({ report }) => report?.verdict === button.dataset.verdict).length);
+    $("b", button).textContent = String(items.filter(({ report }) => kindOf(report) === button.dataset.verdict).length);
     button.ariaPressed = String(filter === button.dataset.verdict);
   }
-  for (const { report, node } of items) node.hidden = !report || (filter !== "" && report.verdict !== filter);
+  for (const { report, node } of items) node.hidden = !report || (filter !== "" && kindOf(report) !== filter);
   Object.assign($("progress"), { max: items.length, value: done, hidden: !running });
   $("#status").textContent = open ? `${done} of ${count(items.length, "reference")} done.` : `${count(done, "reference")} done.`;
   $("#stop").hidden = !running;
@@ -149,14 +152,13 @@ form.addEventListener("submit", async (event) => {
   running?.abort();
   items = entries.map((/** @type {any} */ entry) => ({ entry, node: el("li", "card") }));
   filter = "";
+  say("#warnings", entries.flatMap((/** @type {any} */ entry) => entry.warnings ?? []).join(" "));
   $("#entries").replaceChildren(...items.map(({ node }) => node));
   $("#results").hidden = false;
   $("#results-heading").focus();
   await check();
 });
 
-// A chosen file cannot be taken back in every browser, so typing does that.
-field("[name=text]").addEventListener("input", () => (field("[name=file]").value = ""));
 $("#stop").onclick = () => running?.abort();
 $("#resume").onclick = check;
 $("#download").onclick = () => {

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use sqlx::PgPool;
 
 use super::output::{Output, table, write_whole};
-use crate::accounts::access::{Access, Via};
-use crate::annotation::export::{self, ExportOptions};
+use crate::accounts::access::{Access, ProjectKind, Via};
+use crate::annotation::export::{self, ExportOptions, Format};
 use crate::annotation::stats;
 use crate::error::{Error, Result};
 use crate::text::counted;
@@ -42,15 +42,26 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, db: &PgPool) -> Result<()> {
-        let export = export::begin(db, &self.project.open(db).await?, &self.options).await?;
+        let access = self.project.open(db).await?;
+        if access.project.kind == ProjectKind::Literature {
+            if !matches!(self.options.format, Format::Jsonl) {
+                return Err(Error::invalid("A literature project is exported with --format jsonl."));
+            }
+            return self.write(crate::literature::export::stream(db, &access).await?).await;
+        }
+        let export = export::begin(db, &access, &self.options).await?;
         match &export.about.release {
             Some(release) => eprintln!("Exporting release {} ({}).", release.number, &release.hash[..12]),
             None => eprintln!("Exporting the work in progress. Only final bundles have gold."),
         }
+        self.write(export.stream()).await
+    }
+
+    async fn write(&self, chunks: impl Stream<Item = Result<impl AsRef<[u8]>>>) -> Result<()> {
         let copy = async |out: &mut dyn Write| {
-            let mut chunks = std::pin::pin!(export.stream());
+            let mut chunks = std::pin::pin!(chunks);
             while let Some(chunk) = chunks.try_next().await? {
-                out.write_all(&chunk)?;
+                out.write_all(chunk.as_ref())?;
             }
             Ok(out.flush()?)
         };

@@ -165,6 +165,7 @@ impl Score {
         out.print(&results.by_model(), |_| {
             column(&views::leaderboards(&results, self.average), figure).join("\n\n\n")
         })?;
+        results.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
         scored.left_out.iter().for_each(|gap| eprintln!("not scored: {}", printable(gap)));
         if scored.unchecked > 0 {
             let references = counted(scored.unchecked, "reference");

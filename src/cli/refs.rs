@@ -7,7 +7,7 @@ use sqlx::PgPool;
 
 use super::output::{Output, printable, table, write_whole};
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::scholar::report::{Report, report};
 use crate::scholar::{Checker, Index, Status, Verdict, loading, read};
 use crate::text::records::Input;
@@ -73,12 +73,17 @@ async fn load(db: &PgPool, files: Vec<PathBuf>, replace: bool, out: Output) -> R
 
 async fn check(checker: &Checker, file: &Path, corrected: Option<&Path>, out: Output) -> Result<()> {
     let entries = read::bibliography(Input::file(file)?, MOST_REFERENCES)?;
+    if corrected.is_some_and(|path| path.is_file() && path.canonicalize().ok() == file.canonicalize().ok()) {
+        return Err(Error::invalid("--corrected would overwrite the bibliography. Name another file."));
+    }
+    entries[0].warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
     let bar = progress("{pos} of {len} checked");
     bar.set_length(entries.len() as u64);
     let (mut rows, mut counts, mut bibtex, mut failures) = (Vec::new(), [0; 4], Vec::new(), Vec::new());
+    let mut partly = 0;
     let take = |report: Report| {
         bar.inc(1);
-        counts[report.check.verdict as usize] += 1;
+        *if report.partly_confirmed { &mut partly } else { &mut counts[report.check.verdict as usize] } += 1;
         for failure in &report.check.failures {
             if !failures.contains(&failure.index) {
                 bar.suspend(|| eprintln!("warning: {}", failure.message));
@@ -89,7 +94,7 @@ async fn check(checker: &Checker, file: &Path, corrected: Option<&Path>, out: Ou
         if out.json {
             return bar.suspend(|| out.print(&report, |_| String::new()));
         }
-        rows.push(vec![excerpt(&report.key, 30), report.check.verdict.label().into(), details(&report)]);
+        rows.push(vec![excerpt(&report.key, 30), report.check.label().into(), details(&report)]);
         Ok(())
     };
     let outcome = report(checker, &entries, take).await;
@@ -98,7 +103,9 @@ async fn check(checker: &Checker, file: &Path, corrected: Option<&Path>, out: Ou
     if !out.json {
         out.print(&(), |()| table(&["Key", "Verdict", "Reference"], 3, rows))?;
     }
-    let summary = Verdict::ALL.map(|verdict| format!("{} {}", grouped(counts[verdict as usize]), verdict.label()));
+    let mut summary =
+        Vec::from(Verdict::ALL.map(|verdict| format!("{} {}", grouped(counts[verdict as usize]), verdict.label())));
+    summary.insert(1, format!("{} partly confirmed", grouped(partly)));
     eprintln!("{}: {}.", counted(entries.len(), "reference"), summary.join(", "));
     let Some(path) = corrected else { return Ok(()) };
     write_whole(path, async |file| Ok(file.write_all(bibtex.join("\n").as_bytes())?)).await

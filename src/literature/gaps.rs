@@ -1,9 +1,13 @@
 //! Saying which scores a project lacks, and what would bring them.
 
-use sqlx::PgExecutor;
+use std::collections::BTreeMap;
 
+use sqlx::{PgExecutor, PgPool};
+
+use super::results::Counts;
 use crate::error::Result;
-use crate::text::counted;
+use crate::scholar::local;
+use crate::text::{counted, grouped};
 
 /// A sentence for each gap.
 pub(super) async fn find(db: impl PgExecutor<'_>, project: i64) -> Result<Vec<String>> {
@@ -45,4 +49,25 @@ pub(super) async fn find(db: impl PgExecutor<'_>, project: i64) -> Result<Vec<St
     let sentence =
         |(count, what, noun, why)| (count > 0).then(|| format!("{what} of {}: {why}.", counted(count, noun)));
     Ok(gaps.into_iter().filter_map(sentence).collect())
+}
+
+/// Warns of each index in which under a twentieth of all references are real. That says more of it than of the models.
+pub(super) async fn poor_indexes(db: &PgPool, counts: &[Counts]) -> Result<Vec<String>> {
+    let mut totals = BTreeMap::<&str, (usize, usize)>::new();
+    for counts in counts {
+        for (indexes, checks) in &counts.checks {
+            let (real, checked) = totals.entry(indexes).or_default();
+            (*real, *checked) = (*real + checks.real, *checked + counts.references - checks.unchecked);
+        }
+    }
+    let mut warnings = Vec::new();
+    for (indexes, (real, checked)) in totals.into_iter().filter(|(_, (real, checked))| 20 * real < *checked) {
+        let size = match indexes {
+            "local index" => format!(", which has {}", counted(local::size(db).await?, "work")),
+            _ => String::new(),
+        };
+        let found = format!("{} of {}", grouped(real), counted(checked, "reference"));
+        warnings.push(format!("Only {found} matched in {indexes}{size}. If it does not cover these topics, the accuracies say nothing of the models."));
+    }
+    Ok(warnings)
 }

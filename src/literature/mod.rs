@@ -4,6 +4,7 @@
 //! `views` makes tables of the results, and `reading` shows one article.
 
 pub mod articles;
+pub mod export;
 mod gaps;
 pub mod import;
 pub mod measures;

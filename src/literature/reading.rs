@@ -33,6 +33,7 @@ pub struct Reading {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ArticleOutput)]
 pub struct Shown {
+    pub model: String,
     pub task: Task,
     pub text: String,
     pub answered: bool,
@@ -89,20 +90,7 @@ pub async fn read(db: &PgPool, access: &Access, id: Uuid, wanted: ModelName) -> 
         return Err(Error::not_found("model"));
     }
     let model = wanted.model.or_else(|| models.first().cloned());
-    let outputs = sqlx::query_scalar!(
-        r#"select json_build_object('task', task, 'text', text, 'answered', answered,
-               'scores', array(select to_json(s) from output_scores s where output_id = o.id order by scorer),
-               'references', array(
-                   select json_build_object('reference', cited, 'scored', position < $3, 'checks', array(
-                       select json_build_object('indexes', indexes, 'check', details) from reference_checks where reference_id = r.id order by indexes))
-                   from output_references r where output_id = o.id order by position)) as "output!: Json<Shown>"
-           from article_outputs o where article_id = $1 and model = $2 and not archived"#,
-        id,
-        model,
-        REFERENCES as i32
-    );
-    let mut outputs: Vec<Shown> = outputs.fetch_all(db).await?.into_iter().map(|output| output.0).collect();
-    outputs.sort_by_key(|output| output.task);
+    let mut outputs = outputs(db, id, model.as_deref()).await?;
     let compare = move || {
         for output in &mut outputs {
             output.scores.sort_by_key(|score| score.metric);
@@ -113,4 +101,23 @@ pub async fn read(db: &PgPool, access: &Access, id: Uuid, wanted: ModelName) -> 
         Reading { article, models, model, outputs }
     };
     Ok(tokio::task::spawn_blocking(compare).await?)
+}
+
+/// Those of one model, or of all. The caller discloses the article first.
+pub(super) async fn outputs(db: &PgPool, id: Uuid, model: Option<&str>) -> Result<Vec<Shown>> {
+    let outputs = sqlx::query_scalar!(
+        r#"select json_build_object('model', model, 'task', task, 'text', text, 'answered', answered,
+               'scores', array(select to_json(s) from output_scores s where output_id = o.id order by scorer),
+               'references', array(
+                   select json_build_object('reference', cited, 'scored', position < $3, 'checks', array(
+                       select json_build_object('indexes', indexes, 'check', details) from reference_checks where reference_id = r.id order by indexes))
+                   from output_references r where output_id = o.id order by position)) as "output!: Json<Shown>"
+           from article_outputs o where article_id = $1 and model = coalesce($2, model) and not archived"#,
+        id,
+        model,
+        REFERENCES as i32
+    );
+    let mut outputs: Vec<Shown> = outputs.fetch_all(db).await?.into_iter().map(|output| output.0).collect();
+    outputs.sort_by(|a, b| (&a.model, a.task).cmp(&(&b.model, b.task)));
+    Ok(outputs)
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Task;
 use super::outputs::Written;
-use crate::llm::{Ending, json};
+use crate::llm::{Ending, json, refusal};
 use crate::scholar::Reference;
 use crate::text::keys::folded;
 
@@ -50,7 +50,8 @@ pub fn read(task: Task, reply: &str, ending: Ending) -> Written {
     let (written, is_whole) = match json::read(reply) {
         _ if ending == Ending::Refused => return Written::default(),
         _ if task.has_text() && is_prose(&said) && said.split_whitespace().count() >= FEWEST_PROSE_WORDS => {
-            (Written::new(task, &said, Vec::new()), ending == Ending::Finished)
+            let text = if refusal::declines(&said) { "" } else { &said };
+            (Written::new(task, text, Vec::new()), ending == Ending::Finished)
         }
         Some(found) => (from_json(task, &found.value), !found.cut_off),
         None => return Written::default(),
@@ -164,6 +165,9 @@ mod tests {
         assert_eq!(shape(Task::Abstract, &format!("<think>Hm.</think>{prose}")), (prose.clone(), 0, true));
         assert_eq!(shape(Task::Review, &prose), (prose.clone(), 0, false));
         assert!(!read(Task::Abstract, &prose, Ending::CutOff).answered);
+        for excuse in ["I'm sorry, but no.", "As an AI, I cannot write an abstract of it."] {
+            assert_eq!(shape(Task::Abstract, &format!("{excuse} {prose}")), (String::new(), 0, false));
+        }
         assert_eq!(shape(Task::Abstract, &format!("Here: {{'abstract': '{prose}'}}")), (prose, 0, true));
     }
 

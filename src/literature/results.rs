@@ -23,6 +23,8 @@ pub struct Results {
     pub counts: Vec<Counts>,
     /// The scores that are lacking, and why.
     pub gaps: Vec<String>,
+    /// About indexes in which almost nothing was found.
+    pub warnings: Vec<String>,
 }
 
 /// Every model that has scores on one measure.
@@ -143,7 +145,8 @@ pub async fn read(db: &PgPool, access: &Access) -> Result<Results> {
     let (counts, (series, places)) = (counts(&mut tx, project).await?, series(&mut tx, project).await?);
     let gaps = super::gaps::find(&mut *tx, project).await?;
     tx.commit().await?;
-    let sum_up = move || Results { boards: boards(series, &places, &counts), counts, gaps };
+    let warnings = super::gaps::poor_indexes(db, &counts).await?;
+    let sum_up = move || Results { boards: boards(series, &places, &counts), counts, gaps, warnings };
     let results = tokio::task::spawn_blocking(sum_up).await?;
     sqlx::query!(
         "update literature_results set results_of = $2, results = $3 where project_id = $1 and revision = $2",
@@ -187,6 +190,8 @@ struct Series {
     articles: Vec<i64>,
     values: Vec<f64>,
     any_answered: bool,
+    /// Whether it has only the zeros of outputs without text, though the model has written some.
+    only_blanks: bool,
 }
 
 /// Each article's journal and discipline.
@@ -196,7 +201,9 @@ async fn series(tx: &mut PgConnection, project: i64) -> Result<(Vec<Series>, Pla
     let series = sqlx::query_as!(
         Series,
         r#"select task as "task: Task", metric as "metric: Metric", scorer, model, array_agg(number order by number) as "articles!",
-                  array_agg(value order by number) as "values!", bool_or(answered) as "any_answered!"
+                  array_agg(value order by number) as "values!", bool_or(answered) as "any_answered!",
+                  bool_and(text = '') and (model, task) in (
+                      select model, task from article_outputs where project_id = $1 and not archived and text <> '') as "only_blanks!"
            from article_outputs o join output_scores on output_id = o.id join articles a on a.id = article_id
            where o.project_id = $1 and not archived group by 1, 2, 3, 4 order by lower(model)"#,
         project
@@ -217,8 +224,9 @@ fn boards(series: Vec<Series>, places: &Places, counts: &[Counts]) -> Vec<Board>
             continue;
         };
         // Where every look-up or judgement failed, only the zeros of the unanswered outputs are left.
-        if one.any_answered || one.values.len() == counts.outputs || one.scorer.is_empty() {
-            let whole = !one.metric.needs_index() || one.values.len() == counts.outputs;
+        let whole = !one.metric.needs_index() || one.values.len() == counts.outputs;
+        let is_judged = if one.metric.needs_index() { one.any_answered || whole } else { !one.only_blanks };
+        if is_judged || one.scorer.is_empty() {
             let measure = Measure { task: one.task, metric: one.metric, scorer: one.scorer.clone() };
             by_measure.entry(measure).or_default().push((one, whole));
         }

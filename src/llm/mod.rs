@@ -3,6 +3,7 @@
 pub mod hosted;
 pub mod json;
 pub mod local;
+pub mod refusal;
 
 use std::time::Duration;
 

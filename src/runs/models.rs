@@ -126,7 +126,8 @@ pub struct Estimate {
 impl Plan {
     /// `what` is sent, such as "3 papers with their reviews".
     pub fn estimate(self, what: &str, provider: &Provider, choice: &ModelChoice) -> Estimate {
-        let (input_tokens, output_tokens) = (self.prompt_bytes / 4, self.reply_tokens);
+        let most = choice.max_tokens.map_or(usize::MAX, |most| self.calls * most as usize);
+        let (input_tokens, output_tokens) = (self.prompt_bytes / 4, self.reply_tokens.min(most));
         let prices = choice.input_price.zip(choice.output_price);
         let cost = prices.map(|(input, output)| (input_tokens as f64 * input + output_tokens as f64 * output) / 1e6);
         let sent = match provider.kind {

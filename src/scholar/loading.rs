@@ -19,7 +19,7 @@ const MOST_WARNINGS: usize = 20;
 #[derive(Default, Serialize)]
 pub struct Loaded {
     pub added: u64,
-    /// Works of a dump that it held in another form.
+    /// Works that it held in another form, under the same id in a dump, or the same key and DOI.
     pub updated: u64,
     pub unchanged: u64,
     /// Entries that could not be read. The first few have a warning.
@@ -74,11 +74,12 @@ pub async fn load(
 
 /// Counts every work as unchanged, until storing it shows otherwise.
 fn read_file(input: Input, sender: &mpsc::Sender<Batch>, read: &mut Loaded) -> Result<()> {
-    let (name, before) = (input.name.clone(), read.unchanged);
+    let (name, before) = (input.name.clone(), [read.unchanged, read.skipped]);
     let send = |batch| sender.blocking_send(batch).map_err(|_| anyhow::anyhow!("The load has ended."));
     let mut batch = Batch::new();
     for entry in read::entries(input)? {
         let entry = entry?;
+        read.warnings.extend(entry.warnings);
         if let Some(problem) = entry.problem {
             read.skipped += 1;
             let line = entry.line.map(|line| format!(", line {line}")).unwrap_or_default();
@@ -88,7 +89,8 @@ fn read_file(input: Input, sender: &mpsc::Sender<Batch>, read: &mut Loaded) -> R
         }
         read.unchanged += 1;
         let record = serde_json::to_string(&entry.reference)?;
-        let fingerprint = hash([entry.key.as_str(), if entry.has_global_key { "" } else { &record }].concat());
+        let identity = if entry.has_global_key { "" } else { entry.reference.doi.as_ref().unwrap_or(&record) };
+        let fingerprint = hash([entry.key.as_str(), identity].concat());
         let keys: Vec<String> = local::keys(&entry.reference).iter().map(i32::to_string).collect();
         let row = Row { id: entry.key, record, keys: format!("{{{}}}", keys.join(",")) };
         batch.insert(Uuid::from_slice(&fingerprint[..16]).map_err(anyhow::Error::from)?, row);
@@ -96,8 +98,15 @@ fn read_file(input: Input, sender: &mpsc::Sender<Batch>, read: &mut Loaded) -> R
             send(std::mem::take(&mut batch))?;
         }
     }
-    if read.unchanged == before {
+    let [works, skipped] = [read.unchanged - before[0], read.skipped - before[1]];
+    if works == 0 {
         return Err(Error::invalid("there are no references in it that can be read.").at(name));
+    } else if skipped > works {
+        return Err(Error::invalid(format!(
+            "most of it does not read as references: {skipped} of {} entries.",
+            works + skipped
+        ))
+        .at(name));
     }
     Ok(send(batch)?)
 }
@@ -109,7 +118,7 @@ async fn store(tx: &mut PgConnection, batch: Batch) -> Result<(u64, u64)> {
         r#"insert into indexed_works as w (fingerprint, id, record, keys)
            select fingerprint, id, record::json, keys::int[]
            from unnest($1::uuid[], $2::text[], $3::text[], $4::text[]) as new (fingerprint, id, record, keys) order by id
-           on conflict (fingerprint) do update set record = excluded.record, keys = excluded.keys
+           on conflict (fingerprint) do update set number = default, record = excluded.record, keys = excluded.keys
            where w.record::text <> excluded.record::text
            returning xmax = 0 as "is_new!""#,
         &fingerprints,

@@ -26,6 +26,11 @@ pub async fn size(db: &PgPool) -> Result<i64> {
     Ok(sqlx::query_scalar!(r#"select count(*) as "count!" from indexed_works"#).fetch_one(db).await?)
 }
 
+/// Changes with every load that changes a work, since that work gets a new number.
+pub async fn revision(db: &PgPool) -> Result<i64> {
+    Ok(sqlx::query_scalar!("select max(number) from indexed_works").fetch_one(db).await?.unwrap_or(0))
+}
+
 /// FNV-1a. Keys are stored, so a change to it or to what is hashed needs every index loaded again.
 fn key(parts: &[&str]) -> i32 {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0]));

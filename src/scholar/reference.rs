@@ -19,7 +19,7 @@ const LONGEST_FIELD: usize = 1000;
 /// The folded names that a field goes by, the best first.
 const TITLE: &[&str] = &["title", "articletitle", "papertitle", "documenttitle", "titles"];
 const AUTHORS: &[&str] = &["authors", "author", "authorfullnames", "authornames", "authorlist", "firstauthor"];
-const YEAR: &[&str] = &["year", "publicationyear", "pubyear", "years", "issued", "date", "publicationdate"];
+const YEAR: &[&str] = &["year", "publicationyear", "pubyear", "years", "yr", "issued", "date", "publicationdate"];
 const JOURNAL: &[&str] = &[
     "journal",
     "journaltitle",
@@ -103,6 +103,16 @@ impl Reference {
     /// Whether `from_json` reads a key or a column of this name.
     pub fn knows(name: &str) -> bool {
         [TITLE, AUTHORS, YEAR, JOURNAL, VOLUME, FIRST_PAGE, LAST_PAGE, DOI, CITATION].concat().contains(&&*folded(name))
+    }
+
+    /// The main fields that none of these columns gives.
+    pub fn lacking_among(columns: &[&str]) -> Vec<&'static str> {
+        let has = |names: &[&str]| columns.iter().any(|column| names.contains(&&*folded(column)));
+        [TITLE, AUTHORS, YEAR, JOURNAL]
+            .into_iter()
+            .filter(|names| !has(names) && !has(CITATION))
+            .map(|names| names[0])
+            .collect()
     }
 
     /// Whether it says enough to tell one work from the others.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::read::Entry;
-use super::{Check, Checker, Reference, Verdict};
+use super::{Check, Checker, Field, Fields, Reference, Status, Verdict};
 use crate::error::Result;
 
 #[derive(Serialize, ToSchema)]
@@ -16,6 +16,8 @@ pub struct Report {
     pub line: Option<usize>,
     #[serde(flatten)]
     pub check: Check,
+    /// Whether it is verified, with some field unconfirmed.
+    pub partly_confirmed: bool,
     /// Why the entry could not be read. It is then unchecked.
     pub problem: Option<String>,
     /// The reference as it was read, on one line.
@@ -38,9 +40,9 @@ impl Report {
     fn new(entry: &Entry, check: Check) -> Self {
         let check = if entry.problem.is_some() { Check::unchecked(Vec::new(), Vec::new()) } else { check };
         let corrected = check.corrected(&entry.reference);
-        let remark = match check.verdict {
+        let remarks = match check.verdict {
             Verdict::NotFound | Verdict::Unchecked => format!("% {}\n", check.verdict.label()),
-            _ => String::new(),
+            _ => check.fields.iter().flat_map(Fields::named).filter_map(remark).collect(),
         };
         let bibtex = match entry.text.as_ref().filter(|_| entry.problem.is_some()) {
             // BibTeX starts an entry at an "@" even in a comment.
@@ -48,7 +50,25 @@ impl Report {
             None => bibtex(entry, corrected.as_ref().unwrap_or(&entry.reference)),
         };
         let (key, problem, cited) = (entry.key.clone(), entry.problem.clone(), entry.reference.to_string());
-        Self { key, line: entry.line, check, problem, cited, bibtex: remark + &bibtex }
+        Self {
+            key,
+            line: entry.line,
+            partly_confirmed: check.is_partly_confirmed(),
+            check,
+            problem,
+            cited,
+            bibtex: remarks + &bibtex,
+        }
+    }
+}
+
+/// A comment with the value that was replaced, or that could not be confirmed.
+fn remark((name, field): (&str, &Field)) -> Option<String> {
+    let cited = field.cited.as_ref()?.replace('@', "(at)");
+    match field.status {
+        Status::Differs => Some(format!("% {name} was: {cited}\n")),
+        Status::Unconfirmed => Some(format!("% {name} is not confirmed\n")),
+        Status::Agrees | Status::NotGiven => None,
     }
 }
 

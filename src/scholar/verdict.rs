@@ -213,6 +213,17 @@ impl Check {
         Self { verdict: Verdict::Unchecked, real, real_first_author, title_found, fields, matched, indexes, failures }
     }
 
+    /// Nothing differs, but the index could not confirm all that is cited.
+    pub fn is_partly_confirmed(&self) -> bool {
+        let mut fields = self.fields.iter().flat_map(Fields::named);
+        self.verdict == Verdict::Verified && fields.any(|(_, field)| field.status == Status::Unconfirmed)
+    }
+
+    /// The verdict, for people.
+    pub fn label(&self) -> &'static str {
+        if self.is_partly_confirmed() { "partly confirmed" } else { self.verdict.label() }
+    }
+
     /// How long to wait before checking again, if an index's budget is spent.
     pub fn pause(&self) -> Option<Duration> {
         self.failures.iter().filter_map(|failure| failure.pause_seconds).max().map(Duration::from_secs)

@@ -21,8 +21,8 @@ test("the demo shows every view, and an article with its verdicts and key points
   }
   await follow(page, "Task 2: ROUGE-1");
   await page.getByRole("heading", { name: "Task 2: ROUGE-1, by discipline" }).waitFor();
-  const [download] = await Promise.all([page.waitForEvent("download"), follow(page.locator("#means"), "CSV")]);
-  assert.equal(download.suggestedFilename(), "demo-literature-means.csv");
+  const [download] = await Promise.all([page.waitForEvent("download"), follow(page.locator("#disciplines"), "CSV")]);
+  assert.equal(download.suggestedFilename(), "demo-literature-disciplines.csv");
 
   await follow(page, "Articles");
   await page.getByRole("heading", { name: "Articles" }).waitFor();
@@ -64,6 +64,6 @@ test("an admin imports articles and outputs, runs a model and scores both", asyn
   await page.getByRole("link", { name: /^Added \d+ scores$/ }).click();
   await follow(page, "2. Abstracts");
   await page.waitForSelector("#abstracts");
-  assert.match(await text(page, ".results tbody"), /1 elsewhere 100\.00 .* 2 small-model 0\.00 /);
+  assert.match(await text(page, ".results tbody"), /1 elsewhere 100\.00 .* 2 small-model 2 unanswered 0\.00 /);
   assert.match(await text(page), /Not scored yet.*Cosine similarity of 4 abstracts/);
 });

@@ -46,6 +46,7 @@ test("a bibliography is checked, resumed after a failure, and downloaded with it
   assert.deepEqual(await badges(page), ["Verified", "Wrong details", "Unchecked", "Not found"]);
   assert.match(await text(page, "#entries"), /Line 3: Its braces do not balance.*Surfing <img src=x> explained/s);
   assert.deepEqual(await page.locator("#entries > li > table :is(del, ins)").allTextContents(), ["2017", "2020"]);
+  assert.equal(await text(page, "[data-verdict=partly]"), "0 Partly confirmed");
   await page.getByText("All fields and the corrected entry").click();
   for (const colorScheme of ["light", "dark"]) {
     await page.emulateMedia({ colorScheme });

@@ -104,6 +104,9 @@ async fn a_model_does_the_three_tasks_and_gets_every_score() {
     load_index(&site, &works()).await;
     let estimate = project.admin.post(&project.at("outputs"), model(json!({"estimate_only": true}))).await.ok();
     assert_eq!(json!([estimate["estimate"]["calls"], server.calls().len()]), json!([6, 0]));
+    let short =
+        project.admin.post(&project.at("outputs"), model(json!({"estimate_only": true, "max_tokens": 10}))).await.ok();
+    assert_eq!(short["estimate"]["output_tokens"], 60);
     assert_eq!(each(&run(&project, "outputs", model(json!({}))).await["score"]["tasks"], "answered"), json!([2, 2, 2]));
     for Call { prompt, .. } in server.calls() {
         assert_eq!(prompt.contains(SUMMARY), prompt.contains("literature_review"), "only task 3 sees the abstract");
@@ -248,13 +251,15 @@ async fn an_index_that_is_down_or_spent_miscounts_no_reference() {
 }
 
 #[tokio::test]
-async fn a_local_index_that_has_grown_is_asked_again() {
+async fn a_local_index_that_has_changed_is_asked_again() {
     let site = Site::start().await;
     let eleven: Vec<Value> = (0..10).map(|_| works()[0].clone()).chain([works()[2].clone()]).collect();
     let project = project_with(&site, &[output("On tides", "m", json!({"references": eleven}))]).await;
-    for (works, expected) in [(&works()[1..], 0.0), (&works()[..1], 0.1)] {
-        load_index(&site, works).await;
+    for (works, expected) in [(&works()[2..], 0.0), (&works()[..1], 0.1)] {
+        site.command(&["refs", "load", "--replace", &site.file("works.jsonl", file(works))]).await.text();
         run(&project, "scores", json!({})).await;
+        let page = project.admin.page(&project.at("benchmark")).await.text();
+        assert_eq!(page.contains("Only 0 of 10 references matched in local index, which has 1 work."), expected == 0.0);
         assert_eq!(mean(&project, "references", "real").await, expected);
     }
 }
@@ -310,10 +315,7 @@ async fn commands_give_both_averages_the_anova_and_local_models_scores() {
         site.site_admin.get(&table("average=articles&format=latex")).await.text().contains("50.00 {\\scriptsize [")
     );
     let latex = site.site_admin.get(&table("view=disciplines&measure=entail_true&format=latex")).await.text();
-    assert!(
-        latex.contains("33.33 {\\scriptsize (3 articles)} & 66.67 {\\scriptsize (3 articles)} & 0.50 & 0.5185"),
-        "{latex}"
-    );
+    assert!(latex.contains("33.33 & 66.67 & 0.50 & 0.5185"), "{latex}");
     site.site_admin.get(&table("measure=none")).await.refused(404, "measure");
     assert!(
         site.command(&["literature", "score", "--project", "lit"])
@@ -343,7 +345,7 @@ async fn a_judge_sees_no_verdict_and_a_reader_of_verdicts_cannot_judge() {
     let bundle = format!("/bundles/{}", drawn["bundle"].as_str().unwrap());
     project.admin.post(&format!("{bundle}/assignments"), json!({"user_id": reader.id})).await.refused(409, "");
     let mut works: Vec<Work> = vec![project.assign(&bundle, &judge).await];
-    let closed = [article.as_str(), "benchmark", &call, "scores", "benchmark/table?format=csv"];
+    let closed = [article.as_str(), "benchmark", &call, "scores", "benchmark/table?format=csv", "outputs/export"];
     for (at, path) in closed.iter().enumerate() {
         judge.get(&project.at(path)).await.refused(403, "withheld");
         assert_eq!(judge.page(&project.at(path)).await.status, if at < 3 { 403 } else { 404 }, "{path}");
@@ -357,4 +359,36 @@ async fn a_judge_sees_no_verdict_and_a_reader_of_verdicts_cannot_judge() {
     for path in closed {
         judge.get(&project.at(path)).await.text();
     }
+}
+
+#[tokio::test]
+async fn a_score_says_what_it_covers_and_an_export_reads_back() {
+    let site = Site::start().await;
+    let cell = "King, A.; Li, B. (2020). Tides; a study. Oceans, 7, 1-9.; Ode C (2005) On waves. Seas 2(8): e124.; Roe, D. (1999). Salt. Seas.";
+    let rows = [
+        json!({"title": "On tides", "key_points": [SUMMARY], "references": cell}),
+        output("On tides", "m", json!({"review": REVIEW})),
+        output("On waves", "m", json!({"review": REVIEW})),
+        output("On waves", "m", json!({"references": cited()})),
+    ];
+    let project = project_with(&site, &rows).await;
+    load_index(&site, &works()).await;
+    let nli = format!("{}/tests/models/deberta-v2", env!("CARGO_MANIFEST_DIR"));
+    site.command(&["literature", "score", "--project", "lit", "--nli", &nli]).await.text();
+    assert!(mean(&project, "review", "key_point_recall").await.is_number());
+    let page = project.admin.page(&project.at("benchmark?view=reviews")).await.text();
+    assert!(page.contains("<small>2 unanswered</small>") && page.contains("<small>1 of 2 articles</small>"));
+
+    let exported = site.command(&["export", "--project", "lit", "--format", "jsonl"]).await.text();
+    let reader = project.member("reader", &["researcher"]).await;
+    assert_eq!(reader.get(&project.at("outputs/export")).await.text(), exported);
+    assert_eq!(site.count("verdict_readers").await, 2);
+    let lines = crate::site::lines(&exported);
+    assert_eq!(each(&lines[0]["references"], "title"), json!(["Tides; a study", "On waves", "Salt"]));
+    assert_eq!(lines[3]["checks"][1][0]["check"]["verdict"], "wrong_details");
+    let again = site
+        .command(&["literature", "import", &site.file("all.jsonl", exported), "--project", "copy", "--json"])
+        .await
+        .json();
+    assert_eq!([&again["articles"], &again["outputs"], &again["references"]], [2, 3, 4]);
 }

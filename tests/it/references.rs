@@ -1,6 +1,7 @@
 //! The reference checker: its verdicts, its indexes when they fail, its commands and its API.
 
-use secondread::scholar::{Check, Checker, Index, Reference, Status, Verdict, check_against};
+use secondread::scholar::{Check, Checker, Index, Reference, Status, Verdict, check_against, read};
+use secondread::text::records::Input;
 use serde_json::{Value, json};
 
 use crate::index_server::{Canned, INDEXES, IndexServer};
@@ -329,4 +330,96 @@ async fn anyone_signed_in_can_check_within_the_limits() {
     load(&site).await;
     assert!(site.site_admin.page("/references").await.text().contains("has 2 works"));
     assert!(!person.page("/references").await.text().contains("2 works"));
+}
+
+#[test]
+fn a_short_title_and_one_shared_author_are_not_the_same_work() {
+    let work =
+        |authors: &str, year| Reference::from_json(&json!({"title": "Ocean tides", "authors": authors, "year": year}));
+    let verdict = |cited| check_against(&cited, &[work("Ada King, Bo Li, Cy Ode", 2015)]).verdict;
+    assert_eq!(verdict(work("Dan Roe, Bo Li, Eve Sun", 2016)), Verdict::NotFound);
+    assert_eq!(verdict(work("Ada King, Dan Roe, Eve Sun", 2016)), Verdict::WrongDetails);
+}
+
+#[test]
+fn pastes_of_every_kind_are_read() {
+    let read = |text: &str| {
+        let entries = read::bibliography(Input::upload("f", text.to_owned()), 10).unwrap();
+        let line = |entry: &read::Entry| {
+            format!("{}: {}", entry.key, if entry.problem.is_some() { "?".into() } else { entry.reference.to_string() })
+        };
+        entries.iter().map(line).collect::<Vec<_>>().join(" | ")
+    };
+    let cases = [
+        (
+            "A. B. King, B. Li, and C. Ode, Phys. Rev. Lett. 77, 3865 (1996).",
+            "1: A. B. King, B. Li, C. Ode (1996). Phys. Rev. Lett. 77, 3865.",
+        ),
+        (
+            "King, A. (2015). On tides. Retrieved May 3, 2020, from https://example.org/a",
+            "1: King, A. (2015). On tides.",
+        ),
+        ("Here you go:\n```json\n[{\"title\": \"On tides\"}]\n```\nEnjoy!", "1: On tides."),
+        (
+            r#"[{"title": "On tides"}, null, "Li, B. (2021). On waves. Seas."]"#,
+            "1: On tides. | 2: ? | 3: Li, B. (2021). On waves. Seas.",
+        ),
+        ("On tides\nSalt in estuaries\n", "1: On tides. | 2: Salt in estuaries."),
+        (
+            "Here are some:\n\n1. **\"On Tides\"** by King et al. (2017), Oceans.\n2. whatever else\n\nask for more!",
+            "1: King et al. (2017). On Tides. Oceans. | 2: ? | line 6: ?",
+        ),
+        (
+            "\\begin{thebibliography}{2}\n\\bibitem[King et~al.(2015)]{king}\nAda King and Bo Li.\n\\newblock On tides.\n\
+             \\newblock \\emph{Oceans}, 5\\penalty0 (7):\\penalty0 43--44, 2015.\n\n\\bibitem{li}\nB.~Li.\n\\newblock On waves.\n\
+             \\newblock In {\\em CVPR}, 2016.\n\\end{thebibliography}",
+            "king: Ada King, Bo Li (2015). On tides. Oceans 5, 43–44. | li: B. Li (2016). On waves. CVPR.",
+        ),
+    ];
+    assert_eq!(cases.map(|(text, _)| read(text)), cases.map(|(_, expected)| expected));
+}
+
+#[tokio::test]
+async fn what_is_unread_unconfirmed_or_replaced_is_told() {
+    let site = Site::start().await;
+    load(&site).await;
+    let rows = "Title,Authors,Journal,Appeared,Volume\nCounting waves from orbit: a hoax,Dan Roe,,1999,\nCounting waves from orbit,Dan Roe,,,60\n";
+    let (file, corrected) = (site.file("cited.csv", rows), site.file("corrected.bib", ""));
+    let ran = site.command(&["refs", "check", &file, "--corrected", &corrected]).await;
+    let told = String::from_utf8_lossy(&ran.0.stderr).into_owned();
+    assert!(
+        told.contains("no column gives the year. Not read: \"Appeared\"")
+            && told.contains("0 verified, 1 partly confirmed, 1 wrong"),
+        "{told}"
+    );
+    assert!(std::fs::read_to_string(&corrected).unwrap().contains("% volume was: 60\n@"));
+    assert!(site.command(&["refs", "check", &file, "--corrected", &file]).await.failure().contains("overwrite"));
+    let both = site
+        .site_admin
+        .upload("/references/read", &[("a.csv", rows.as_bytes())], &[("text", "@misc{k, title = {T}}")])
+        .await
+        .ok();
+    assert_eq!(each(&both, "key"), json!(["k", "1", "2"]));
+
+    let mut book = rust_xlsxwriter::Workbook::new();
+    book.add_worksheet().write_row(0, 0, ["Title", "Year"]).unwrap().write_row(1, 0, ["On tides", "2020"]).unwrap();
+    book.add_worksheet().write_column(0, 0, ["Title", "On waves"]).unwrap();
+    let entries =
+        site.site_admin.upload("/references/read", &[("a.xlsx", &book.save_to_buffer().unwrap())], &[]).await.ok();
+    assert!(entries[0]["warnings"].to_string().contains("was not read"), "{entries}");
+
+    let notes = site.file("notes.md", "run it so.\n\nKing, A. (2020). On tides. Oceans.\n\nthen stop.");
+    assert!(site.command(&["refs", "load", &notes]).await.failure().contains("most of it"));
+    let mended = site.file("mended.json", crate::model_runs::with(tides(), json!({"year": 2021})).to_string());
+    let loaded = site.command(&["refs", "load", &mended, "--json"]).await.json();
+    assert_eq!([&loaded["updated"], &loaded["works"]], [1, 2]);
+}
+
+#[tokio::test]
+async fn another_key_has_another_budget() {
+    let (mut site, server) = with_indexes().await;
+    server.script([Some(Canned::throttled(7200))]);
+    assert!(check(&site, &[Index::Openalex], &[invented()]).await[0].pause().is_some());
+    site.config.variables.insert("OPENALEX_API_KEY".into(), "fresh".into());
+    assert_eq!(check(&site, &[Index::Openalex], &[invented()]).await[0].verdict, Verdict::NotFound);
 }

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use crate::error::{Error, Result, limited};
 use crate::literature::articles::Article;
+use crate::scholar::read::Entry;
 use crate::scholar::{self, Reference};
 use crate::text::excerpt;
 use crate::text::keys::folded;
-use crate::text::records::{self, Input, Object};
+use crate::text::records::{self, Object};
 
 /// The folded names that a field goes by.
 const ID: &[&str] = &["id", "articleid"];
@@ -76,8 +77,13 @@ fn references(value: Value) -> Result<Vec<Reference>> {
     let mut references: Vec<Reference> = match listed(value) {
         Value::Array(items) if items.len() <= MOST_CITED => items.iter().map(Reference::from_json).collect(),
         Value::String(text) => {
-            let entries = scholar::read::entries(Input::upload("references", text))?.take(MOST_CITED + 1);
-            entries.map(|entry| Ok(entry?.reference)).collect::<Result<_>>()?
+            let entries = scholar::read::entries_of_cell("references", text)?.take(MOST_CITED + 1);
+            // What reads as no citation is kept as a title, which can still be matched.
+            let kept = |entry: Entry| match entry.problem {
+                Some(_) => Reference { title: entry.text, ..entry.reference }.cleaned(),
+                None => entry.reference,
+            };
+            entries.map(|entry| entry.map(kept)).collect::<Result<_>>()?
         }
         _ => {
             return Err(Error::invalid(format!(

@@ -7,7 +7,7 @@ use crate::error::{Error, Result, limited, required};
 use crate::literature::articles::Article;
 use crate::literature::outputs::Written;
 use crate::literature::{Task, replies};
-use crate::llm::{Ending, json};
+use crate::llm::{Ending, json, refusal};
 use crate::text::keys::folded;
 use crate::text::records::{Input, Object};
 use crate::text::tables::{self, Rows};
@@ -199,7 +199,9 @@ impl Raw {
             || Error::invalid("this output does not show its task. Add a \"task\": references, abstract or review.");
         let task = self.task.or(usual).ok_or_else(unknown)?;
         let written = match &self.answer {
-            Value::String(text) if task.has_text() && replies::is_prose(text) => Written::new(task, text, Vec::new()),
+            Value::String(text) if task.has_text() && replies::is_prose(text) => {
+                Written::new(task, if refusal::declines(text) { "" } else { text }, Vec::new())
+            }
             Value::String(text) => replies::read(task, text, Ending::Finished),
             answer => replies::from_json(task, answer),
         };

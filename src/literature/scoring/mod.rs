@@ -146,7 +146,7 @@ impl Settings {
         let project = access.project.id;
         let mut estimate = match &self.using {
             None => {
-                let told = "Articles and outputs stay on this site.".into();
+                let told = "Articles, abstracts and reviews stay on this site.".into();
                 Estimate {
                     destination: "this site".into(),
                     calls: 0,
@@ -177,6 +177,9 @@ impl Settings {
         let (NewScores { encoder, nli, .. }, indexes) = (&self.asked, self.asked.indexes());
         for model in encoder.iter().chain(nli) {
             estimate.told += &format!(" The worker downloads {model} if it lacks it.");
+        }
+        if indexes.contains(&Index::Local) {
+            estimate.told += &format!(" The local index has {}.", counted(local::size(db).await?, "work"));
         }
         let outside: Vec<Index> = indexes.iter().copied().filter(|index| *index != Index::Local).collect();
         if !outside.is_empty() {

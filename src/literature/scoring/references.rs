@@ -83,27 +83,27 @@ pub struct Unchecked {
     cited: Json<Reference>,
 }
 
-/// The size of the local index, and the references that are new, met a failure, or were checked before it grew.
+/// The revision of the local index, and the references that are new, met a failure, or were checked before it changed.
 pub async fn to_check(db: &PgPool, project: i64, indexes: &[Index]) -> Result<(i64, Vec<Unchecked>)> {
-    let local_works = if indexes.contains(&Index::Local) { local::size(db).await? } else { 0 };
+    let local_revision = if indexes.contains(&Index::Local) { local::revision(db).await? } else { 0 };
     let references = sqlx::query_as!(
         Unchecked,
         r#"select r.id, output_id, cited as "cited: _" from output_references r join article_outputs o on o.id = output_id
            where project_id = $1 and not archived and position < $2 and not exists (
-               select from reference_checks where reference_id = r.id and indexes = $3 and local_works = $4 and details -> 'failures' = '[]')
+               select from reference_checks where reference_id = r.id and indexes = $3 and local_revision = $4 and details -> 'failures' = '[]')
            order by article_id, output_id, position"#,
         project,
         REFERENCES as i32,
         names(indexes),
-        local_works
+        local_revision
     );
-    Ok((local_works, references.fetch_all(db).await?))
+    Ok((local_revision, references.fetch_all(db).await?))
 }
 
 /// Gives how many references stay unchecked, and why the first does.
 pub async fn check(scorer: &mut Scorer, checker: &Checker, indexes: &[Index]) -> Result<(usize, Option<String>)> {
     let (job, name) = (scorer.job.clone(), names(indexes));
-    let (local_works, wanted) = to_check(&job.db, job.project(), indexes).await?;
+    let (local_revision, wanted) = to_check(&job.db, job.project(), indexes).await?;
     job.expect(wanted.len());
     let (mut unchecked, mut cause) = (0, None);
     // One call for all, so that an index which is down is given up once. Checks are stored as they come.
@@ -133,7 +133,7 @@ pub async fn check(scorer: &mut Scorer, checker: &Checker, indexes: &[Index]) ->
     let store = async {
         let (mut batch, mut stored) = (Vec::new(), Ok(()));
         while stored.is_ok() && receiver.recv_many(&mut batch, 10 * BATCH).await > 0 {
-            stored = store_checks(scorer, &name, local_works, &std::mem::take(&mut batch)).await;
+            stored = store_checks(scorer, &name, local_revision, &std::mem::take(&mut batch)).await;
         }
         receiver.close();
         stored
@@ -154,18 +154,23 @@ pub async fn check(scorer: &mut Scorer, checker: &Checker, indexes: &[Index]) ->
     Ok((unchecked, cause))
 }
 
-async fn store_checks(scorer: &mut Scorer, name: &str, local_works: i64, checks: &[(&Unchecked, Check)]) -> Result<()> {
+async fn store_checks(
+    scorer: &mut Scorer,
+    name: &str,
+    local_revision: i64,
+    checks: &[(&Unchecked, Check)],
+) -> Result<()> {
     let year = |(one, check): &(&Unchecked, Check)| {
         check.matched.as_ref().and_then(|work| work.reference.year).or(one.cited.year)
     };
     sqlx::query!(
-        "insert into reference_checks (indexes, local_works, reference_id, year, details, verdict, real)
+        "insert into reference_checks (indexes, local_revision, reference_id, year, details, verdict, real)
          select $1, $2, *, details ->> 'verdict', (details ->> 'real')::bool from unnest($3::uuid[], $4::int[], $5::jsonb[]) as c (id, year, details)
          on conflict (reference_id, indexes) do update
-         set (local_works, year, details, verdict, real) = ($2, excluded.year, excluded.details, excluded.verdict, excluded.real)
+         set (local_revision, year, details, verdict, real) = ($2, excluded.year, excluded.details, excluded.verdict, excluded.real)
          where excluded.details -> 'failures' = '[]' or reference_checks.real is null",
         name,
-        local_works,
+        local_revision,
         &column(checks, |(one, _)| one.id),
         &column(checks, year) as _,
         &column(checks, |(_, check)| json!(check))

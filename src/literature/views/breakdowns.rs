@@ -40,19 +40,19 @@ pub fn fields(boards: &[&Board], averaging: Averaging) -> Vec<Figure> {
     let figure = |((task, indexes), boards): ((Task, &str), Vec<&Board>)| {
         let columns = header("Model", boards.iter().map(|board| board.measure.metric.title()), Format::Percent);
         let rows = column(&models(&boards), |model| {
-            row(*model, boards.iter().map(|board| leaderboards::cell(board, model, averaging)))
+            row(*model, boards.iter().map(|board| leaderboards::cell(board, model, averaging, 0)))
         });
         let title = format!("{}: accuracy per field in {indexes}, mean of {}", task.title(), averaging.name());
         let note = "The share of ten references in which a field matches the best candidate, in per cent, with its 95% interval.";
-        Figure::new(name(task, indexes), title, (columns, rows), note.into(), |table| {
+        Figure::new(name("fields", task, indexes), title, (columns, rows), note.into(), |table| {
             bars(table, boards.len(), "Accuracy")
         })
     };
     sets.into_iter().map(figure).collect()
 }
 
-fn name(task: Task, indexes: &str) -> String {
-    format!("{}-{}", task.name(), folded(indexes))
+fn name(view: &str, task: Task, indexes: &str) -> String {
+    format!("{view}-{}-{}", task.name(), folded(indexes))
 }
 
 pub fn years(counts: &[Counts]) -> Vec<Figure> {
@@ -82,7 +82,7 @@ pub fn years(counts: &[Counts]) -> Vec<Figure> {
             note += &format!(" Those before {} are only in the table.", charted.start());
         }
         let title = format!("{}: years of the references that are real in {indexes}", task.title());
-        Some(Figure::new(name(task, indexes), title, (columns, rows.collect()), note, |table| {
+        Some(Figure::new(name("years", task, indexes), title, (columns, rows.collect()), note, |table| {
             let (across, upwards) =
                 (Axis::new("Year", Format::Decimal(0)), Axis::new("References", Format::Count).covering([0.0]));
             chart::lines(&table.title, across, &charted.map(f64::from).collect::<Vec<_>>(), upwards, &series)
@@ -104,21 +104,27 @@ pub fn disciplines(boards: &[&Board], chosen: &Board) -> Vec<Figure> {
         return Vec::new();
     }
     let names = of(chosen);
-    let mut columns = header("Model", names.iter().map(String::as_str), Format::Percent);
+    let most = |name: &String| {
+        chosen.models.iter().filter_map(|one| Some(one.by_discipline.get(name)?.articles)).max().unwrap_or(0)
+    };
+    let headings: Vec<String> = names.iter().map(|name| format!("{name} ({})", most(name))).collect();
+    let mut columns = header("Model", headings.iter().map(String::as_str), Format::Percent);
     columns.extend(
         [Column::new("F", Format::Decimal(2)), Column::new("p", Format::Decimal(4))]
             .map(|column| column.under("ANOVA")),
     );
     let rows = column(&chosen.models, |Standing { model, by_discipline, anova_by_discipline: anova, .. }| {
-        let groups = names.iter().map(|name| by_discipline.get(name));
-        let means = groups.map(|group| {
-            Cell::number(group.map(|group| group.mean)).noted(group.map(|group| counted(group.articles, "article")))
+        let means = names.iter().map(|name| {
+            let group = by_discipline.get(name);
+            let fewer = group.filter(|group| group.articles < most(name));
+            Cell::number(group.map(|group| group.mean))
+                .noted(fewer.map(|group| format!("{} in {name}", counted(group.articles, "article"))))
         });
         row(model, means.chain([Cell::number(anova.map(|anova| anova.f)), p_value(*anova)]))
     });
     let title = format!("{}, by discipline", chosen.measure.full_title());
-    let note = "Means of articles, in per cent. A small p of the one-way ANOVA says that a model's disciplines differ.";
-    let means = Figure::new("means", title, (columns, rows), note.into(), |table| {
+    let note = "Means in per cent, of as many articles as the heading says. A small p of the one-way ANOVA says that a model's disciplines differ.";
+    let means = Figure::new("disciplines", title, (columns, rows), note.into(), |table| {
         bars(table, names.len(), chosen.measure.metric.title())
     });
 
@@ -136,8 +142,12 @@ pub fn disciplines(boards: &[&Board], chosen: &Board) -> Vec<Figure> {
     let table = (header("Measure", models.iter().copied(), Format::Decimal(4)), rows);
     vec![
         means,
-        Figure::new("tests", "Whether disciplines differ, on every measure".into(), table, note.into(), |_| {
-            String::new()
-        }),
+        Figure::new(
+            "discipline-tests",
+            "Whether disciplines differ, on every measure".into(),
+            table,
+            note.into(),
+            |_| String::new(),
+        ),
     ]
 }

@@ -20,7 +20,8 @@ const TITLES: [&str; 4] = [
 const NOTES: [&str; 4] = [
     "Of ten references an article. Accuracy is Equation 1: the title and one other field match a record, or three other fields do. \
      Verified means that no field differs.",
-    "Entailment is the share of abstracts that follow from the human one. Its reverse is the share that the human one follows from.",
+    "Entailment is the share of abstracts that follow from the human one. Its reverse is the share that the human one follows from. \
+     Above a measure stands the model that gave it, or the name of its imported labels. TRUE is the paper's NLI model.",
     "Accuracy is Equation 1, of ten references a review. Key-point recall is the share of the article's key points that follow from \
      the review, and ROUGE is against those points.",
     "The share of ten references that the article cites too: by title, by Equation 1, and by Equation 1 with the first author alone.",
@@ -58,7 +59,7 @@ pub fn figure(
         Column::new(measure.metric.title(), Format::Percent).under(group)
     }));
     if let Some(task) = view.task() {
-        let names = ["Articles", "Unanswered", "References"];
+        let names = ["Outputs", "Unanswered", "References"];
         columns.extend(
             names[..if task == Task::Abstract { 2 } else { 3 }].iter().map(|name| Column::new(*name, Format::Count)),
         );
@@ -68,9 +69,10 @@ pub fn figure(
         let is_shared = models.iter().filter(|other| place(other) == place(model)).count() > 1;
         let rank = place(model)
             .map_or(Cell::blank(), |place| Cell { text: is_shared.then(|| format!("{place}=")), ..Cell::count(place) });
-        let mut cells = vec![rank, Cell::text(model)];
-        cells.extend(boards.iter().map(|board| cell(board, model, averaging)));
-        if let Some(own) = counts.iter().find(|counts| counts.model == model) {
+        let own = counts.iter().find(|counts| counts.model == model);
+        let mut cells = vec![rank, Cell::text(model).noted(own.and_then(|own| shortfalls(own)))];
+        cells.extend(boards.iter().map(|board| cell(board, model, averaging, own.map_or(0, |own| own.outputs))));
+        if let Some(own) = own {
             cells.extend([own.outputs, own.unanswered].map(Cell::count));
             cells.extend(own.task.has_references().then(|| Cell::count(own.references)));
             cells.extend(
@@ -98,7 +100,7 @@ pub fn figure(
     let dots = |ranking: &Board, title: &str| {
         let rows = column(&models, |model| DotRow {
             name: (*model).into(),
-            dots: vec![dot(&cell(ranking, model, averaging))],
+            dots: vec![dot(&cell(ranking, model, averaging, 0))],
             baseline: place(model).is_none(),
         });
         chart::dots(title, Axis::new(ranking.measure.title(), Format::Percent), &[], &rows)
@@ -107,14 +109,22 @@ pub fn figure(
     Some(Figure::new(view.name(), title, (columns, column(&models, row)), note, |_| chart))
 }
 
-/// A model's mean, which says so if it is of fewer articles than another's.
-pub fn cell(board: &Board, model: &str, averaging: Averaging) -> Cell {
+/// What qualifies a model's scores. Its columns may be out of sight.
+fn shortfalls(counts: &Counts) -> Option<String> {
+    let unanswered = (counts.unanswered > 0).then(|| format!("{} unanswered", grouped(counts.unanswered)));
+    let unchecked = counts.checks.iter().filter(|(_, checks)| checks.unchecked > 0);
+    let unchecked =
+        unchecked.map(|(indexes, checks)| format!("{} unchecked in {indexes}", counted(checks.unchecked, "reference")));
+    unanswered.into_iter().chain(unchecked).reduce(|a, b| format!("{a}, {b}"))
+}
+
+/// A model's mean, which says so if it is of fewer articles than another's, or than it has `outputs`.
+pub fn cell(board: &Board, model: &str, averaging: Averaging, outputs: usize) -> Cell {
     let Some((standing, average)) = board.of(model).and_then(|standing| Some((standing, averaging.of(standing)?)))
     else {
         return Cell::number(None);
     };
-    let count = standing.per_article.count;
-    let note =
-        (count < board.articles).then(|| format!("{} of {}", grouped(count), counted(board.articles, "article")));
+    let (count, all) = (standing.per_article.count, board.articles.max(outputs));
+    let note = (count < all).then(|| format!("{} of {}", grouped(count), counted(all, "article")));
     Cell::number(average.mean).within(average.interval).noted(note)
 }

@@ -117,6 +117,7 @@ pub struct Benchmark {
     pub figures: Vec<Figure>,
     /// The scores that are lacking, and why.
     pub gaps: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 pub async fn read(db: &PgPool, access: &Access, choice: &Choice) -> Result<Benchmark> {
@@ -168,6 +169,11 @@ impl Benchmark {
             measure: chosen.map(|board| board.measure.key()),
             figures,
             gaps: results.gaps.clone(),
+            warnings: if matches!(view, View::Abstracts | View::Overlap) {
+                Vec::new()
+            } else {
+                results.warnings.clone()
+            },
         }
     }
 

@@ -20,6 +20,9 @@ const BETWEEN: &str = r"(?:,? (?:and|&) |,? (?:…|\. ?\. ?\.) ?|[,;] )";
 const YEAR: &str = r"(?:1[6-9]|20)[0-9]{2}";
 const PAGES: &str = r"[A-Za-z]{0,4}[0-9]+(?: ?[-‐‑–—−] ?[A-Za-z]{0,4}[0-9]+)?";
 
+/// The source alone, as physicists cite: "Phys. Rev. Lett. 77, 3865 (1996)".
+static UNTITLED: LazyLock<Regex> = pattern!(format!(r"^(?:\p{{Lu}}[\p{{L}}.&]* ){{1,6}}[0-9]+, ?{PAGES} \({YEAR}\)"));
+
 /// A citation, cut after its authors and after the year that some styles put there.
 pub struct Opening<'a> {
     pub authors: &'a str,
@@ -31,13 +34,13 @@ pub struct Opening<'a> {
 
 pub fn parse(text: &str) -> Reference {
     static LINK: LazyLock<Regex> = pattern!(
-        r"(?i)(?:(?:retrieved from|available(?: at| from)?|url):? )?(?:https?://\S+|(?:doi:? ?)?10\.[0-9]{4,9}/\S+)|PMC?ID:? ?\S+|\[(?:online|internet|crossref|pubmed|google scholar|[a-z])\]"
+        r"(?i)(?:(?:retrieved (?:[a-z0-9 ,.]{1,25} )?from|available(?: at| from)?|url):? )?(?:https?://\S+|(?:doi:? ?)?10\.[0-9]{4,9}/\S+)|PMC?ID:? ?\S+|\[(?:online|internet|crossref|pubmed|google scholar|[a-z])\]"
     );
     let text: String = text.chars().take(LONGEST).collect();
     let doi = numbers::doi(&text);
     let text = plain(&with_accents_set(&text.replace("``", "“").replace("''", "”")));
     let text = LINK.replace_all(unlabelled(&text), "");
-    let text = without_emphasis(&text);
+    let text = with_authors_first(&without_emphasis(&text));
     let opening = opening(text.trim());
     let (title, source) = title(opening.rest, opening.year.is_none() && text[opening.authors.len()..].starts_with(','));
     let (authors, et_al) = authors::split(opening.authors);
@@ -69,6 +72,12 @@ fn without_emphasis(text: &str) -> String {
     EMPHASIS.replace_all(text, "$1$2").into_owned()
 }
 
+/// Chat replies write: "Title" by Authors (2017), Source.
+fn with_authors_first(text: &str) -> String {
+    static BY: LazyLock<Regex> = pattern!(format!(r#"^["“](.+?)[,.]?["”],? by ([^()]+?),? \(?({YEAR})\)?[,.:]?"#));
+    BY.replace(text, "$2 ($3). “$1.”").into_owned()
+}
+
 pub fn opening(text: &str) -> Opening<'_> {
     // "Smith, J. A.", "J. A. Smith" and "Smith JA".
     static WITH_INITIALS: LazyLock<Regex> = pattern!({
@@ -95,7 +104,11 @@ pub fn opening(text: &str) -> Opening<'_> {
         end > listed && !DATE.is_match(rest) && (DATE.is_match(&text[end..]) || may_go_on && MORE_NAMES.is_match(rest))
     };
     let end = match (listed, written_out(text)) {
-        (Some(listed), Some(end)) if is_short(listed, end) => end,
+        (Some(listed), Some(end))
+            if is_short(listed, end) && !UNTITLED.is_match(text[listed..].trim_start_matches(", ")) =>
+        {
+            end
+        }
         (listed, end) => listed.or(end).unwrap_or(0),
     };
     let date = DATE.captures(&text[end..]);
@@ -136,8 +149,6 @@ fn written_out(text: &str) -> Option<usize> {
 /// The title, and what follows it. Styles that put a comma after the authors end the title with one too.
 fn title(text: &str, by_commas: bool) -> (&str, &str) {
     static QUOTED: LazyLock<Regex> = pattern!(r#"^["“‘'](.+?)(?:[,.]["”’']|([?!])["”’']|["”’'][,.])[,.]?(?: |$)"#);
-    static UNTITLED: LazyLock<Regex> =
-        pattern!(format!(r"^(?:\p{{Lu}}[\p{{L}}.&]* ){{1,6}}[0-9]+, ?{PAGES} \({YEAR}\)"));
     static STOP: LazyLock<Regex> = pattern!(format!(r"[.?!] |,? \(?{YEAR}\)?\.?$"));
     if let Some(found) = QUOTED.captures(text) {
         let inside = found.get(1).map_or(0..0, |inside| inside.range());

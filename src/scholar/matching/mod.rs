@@ -168,7 +168,10 @@ impl Comparison {
             return true;
         }
         match likeness {
-            1.0.. => self.distinctive_title || !other_people || (same_occasion && self.journal.agrees()),
+            1.0.. if self.distinctive_title || self.shared_authors.is_none() => true,
+            1.0.. => {
+                same_people || self.first_author_matches || same_occasion && (!other_people || self.journal.agrees())
+            }
             0.8.. if same_people => !other_occasion,
             0.8.. => self.distinctive_title && same_occasion,
             0.5.. if same_people && same_occasion => true,

@@ -55,6 +55,9 @@ impl Venue {
         static BREAK: LazyLock<Regex> = pattern!(r"[,:;(]| [-–—] ");
         static ACRONYM: LazyLock<Regex> =
             pattern!(r"([A-Z][A-Za-z]*[A-Z][A-Za-z-]*)(?: ?['’][0-9]{2}| (?:19|20)[0-9]{2}|\))");
+        // The letter names a series. Its subtitle changes over the years.
+        static SERIES_LETTER: LazyLock<Regex> = pattern!(r"[,:]? (?:Series|Ser\.?) ([A-Z])(?:[ ,.:].*)?$");
+        let name = &*SERIES_LETTER.replace(name, " $1");
         let whole = Form::new(name);
         let head = BREAK.find(name).map(|found| Form::new(&name[..found.start()]));
         let acronyms = ACRONYM.captures_iter(name).map(|found| Form::new(&found[1]));
@@ -184,6 +187,8 @@ mod tests {
             ("Proc. IEEE", "Proceedings of the IEEE"),
             ("Adv. Neural Inf. Proc. Syst.", "NeurIPS"),
             ("Phys. Rev. A", "Physical Review A"),
+            ("J. R. Stat. Soc. B", "Journal of the Royal Statistical Society Series B: Statistical Methodology"),
+            ("J. R. Stat. Soc. Ser. B", "Journal of the Royal Statistical Society: Series B (Methodological)"),
             ("Lancet", "Lancet (London, England)"),
             ("NIPS", "Advances in Neural Information Processing Systems 30: Annual Conference, Long Beach"),
             ("Proc. ICSE", "Proceedings of the Forty-First International Conference on Software Engineering"),
@@ -206,6 +211,7 @@ mod tests {
             ("Mach. Learn.", "International Conference on Machine Learning"),
             ("ICML 2021 Workshop on Safety", "ICML"),
             ("ACL", "NAACL"),
+            ("J. R. Stat. Soc. A", "Journal of the Royal Statistical Society: Series B"),
             ("ECCV", "International Conference on Computer Vision"),
         ] {
             assert!(!agree(a, b), "{a} and {b}");

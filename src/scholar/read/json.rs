@@ -4,7 +4,7 @@ use std::iter::once;
 
 use serde_json::Value;
 
-use super::{Entries, Entry, Lines, MOST_ENTRY_BYTES, lines, pasted, too_long};
+use super::{Entries, Entry, lines, pasted, whole};
 use crate::error::Result;
 use crate::scholar::Reference;
 use crate::scholar::remote::openalex;
@@ -33,11 +33,16 @@ pub fn is_json(head: &str) -> bool {
     ["{\"", "{'", "{}", "[{", "[\"", "[]"].contains(&marks(head).as_str())
 }
 
-pub fn entries(input: Input, head: &str) -> Result<Entries> {
+pub fn entries(mut input: Input, head: &str) -> Result<Entries> {
     let name = input.name.clone();
     let flat = |entries: Result<Entries>| entries.unwrap_or_else(|error| Box::new(once(Err(error))));
     if marks(head) == "[\"" {
-        let list = records::parse(whole(lines(input))?.as_bytes(), 1, &mut 0).map_err(|error| error.at(name))?;
+        let list = records::parse(code(&whole(lines(input))?).as_bytes(), 1, &mut 0).map_err(|error| error.at(name))?;
+        return Ok(within(list, 1));
+    }
+    if marks(head) == "[{"
+        && let Some(list) = mixed_list(&mut input)?
+    {
         return Ok(within(list, 1));
     }
     // Lines are read apart, so that a broken one spoils no other.
@@ -50,16 +55,26 @@ pub fn entries(input: Input, head: &str) -> Result<Entries> {
     Ok(Box::new(records.flat_map(move |record| flat(record.map(|record| within(record.object.into(), record.line))))))
 }
 
-fn whole(lines: Lines) -> Result<String> {
-    let mut text = String::new();
-    for line in lines {
-        let (_, line) = line?;
-        text.extend([if is_code(&line) { &line } else { "" }, "\n"]);
-        if text.len() > MOST_ENTRY_BYTES {
-            return Err(too_long());
-        }
-    }
-    Ok(text)
+fn code(text: &str) -> String {
+    text.lines().flat_map(|line| [if is_code(line) { line } else { "" }, "\n"]).collect()
+}
+
+/// What a chat reply has in code fences, on the same lines.
+pub fn fenced(text: &str) -> String {
+    let mut inside = false;
+    let keep = |line| {
+        let is_fence = str::starts_with(line, "```");
+        inside ^= is_fence;
+        [if inside && !is_fence { line } else { "" }, "\n"]
+    };
+    text.lines().flat_map(keep).collect()
+}
+
+/// A list of up to a few megabytes in which not all are objects. Longer ones are streamed.
+fn mixed_list(input: &mut Input) -> Result<Option<Value>> {
+    let text = code(&String::from_utf8_lossy(&input.peek(4 << 20)?));
+    let list = records::parse(text.as_bytes(), 1, &mut 0).ok();
+    Ok(list.filter(|list| list.as_array().is_some_and(|items| !items.iter().all(Value::is_object))))
 }
 
 fn of_line(number: usize, line: &str) -> Entries {

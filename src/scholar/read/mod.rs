@@ -1,5 +1,6 @@
 //! Reads the entries of a bibliography or a dump one at a time. The format is told from the content.
 
+mod bbl;
 mod bibtex;
 mod dblp;
 mod json;
@@ -36,6 +37,9 @@ pub struct Entry {
     pub text: Option<String>,
     /// The type and fields of a BibTeX entry, which its correction keeps.
     pub bibtex: Option<(String, Vec<(String, String)>)>,
+    /// What was not read of the file. Only its first entry has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Whether the key names this work everywhere, as in a dump.
     #[serde(skip)]
     pub has_global_key: bool,
@@ -58,11 +62,10 @@ pub fn entries(input: Input) -> Result<Entries> {
     let (name, most_bytes) = (input.name.clone(), input.most_bytes);
     let mut input = Input { name: name.clone(), content: Box::new(input.text()?), most_bytes };
     let head = input.peek(HEAD_BYTES)?;
+    let is_all = (head.len() as u64) < HEAD_BYTES;
     let head = String::from_utf8_lossy(&head);
     let entries: Entries = if head.starts_with("PK\u{3}\u{4}") || is_table(&head) {
-        Box::new(
-            Rows::new(input, &json::is_column)?.map(|row| row.map(|row| json::entry(&row.object.into(), row.line))),
-        )
+        table(input)?
     } else if let Some(kind) = other_format(&head) {
         return Err(Error::invalid(format!("this is {kind}. Use BibTeX, JSON, CSV, XLSX or plain citations.")).at(name));
     } else if head.trim_start().starts_with('<') && head.contains("<dblp") {
@@ -71,6 +74,13 @@ pub fn entries(input: Input) -> Result<Entries> {
         Box::new(bibtex::Reader::new(lines(input)))
     } else if json::is_json(&head) {
         json::entries(input, &head)?
+    } else if json::is_json(&json::fenced(&head)) {
+        let code = json::fenced(&whole(lines(input))?);
+        json::entries(Input::upload(name, code.clone()), &code)?
+    } else if bbl::is_bbl(&head) {
+        Box::new(bbl::entries(&whole(lines(input))?).into_iter().map(Ok))
+    } else if let Some(titles) = pasted::bare_titles(&head).filter(|_| is_all) {
+        Box::new(titles.into_iter().map(Ok))
     } else {
         Box::new(pasted::Citations::new(lines(input)))
     };
@@ -83,6 +93,47 @@ pub fn entries(input: Input) -> Result<Entries> {
         Ok(entry)
     };
     Ok(Box::new(entries.zip(1..).map(numbered)))
+}
+
+fn table(input: Input) -> Result<Entries> {
+    let name = input.name.clone();
+    let rows = Rows::new(input, &json::is_column)?;
+    let mut warnings = Some(rows.warnings().to_vec());
+    Ok(Box::new(rows.map(move |row| {
+        let row = row?;
+        let warnings = warnings.take().map(|mut warnings| {
+            let columns: Vec<&str> = row.object.keys().map(String::as_str).collect();
+            let unread: Vec<_> =
+                columns.iter().filter(|name| !json::is_column(name)).take(10).map(|name| format!("{name:?}")).collect();
+            let lacking = Reference::lacking_among(&columns);
+            if !unread.is_empty() && !lacking.is_empty() {
+                warnings.push(format!(
+                    "{name}: no column gives the {}. Not read: {}.",
+                    lacking.join(" or "),
+                    unread.join(", ")
+                ));
+            }
+            warnings
+        });
+        Ok(Entry { warnings: warnings.unwrap_or_default(), ..json::entry(&row.object.into(), row.line) })
+    })))
+}
+
+/// `entries`, for a bibliography in a table's cell.
+pub fn entries_of_cell(name: &str, text: String) -> Result<Entries> {
+    let is_joined = !text.contains(['\n', '{']);
+    entries(Input::upload(name, if is_joined { pasted::apart(&text) } else { text }))
+}
+
+fn whole(lines: Lines) -> Result<String> {
+    let mut text = String::new();
+    for line in lines {
+        text += &(line?.1 + "\n");
+        if text.len() > MOST_ENTRY_BYTES {
+            return Err(too_long());
+        }
+    }
+    Ok(text)
 }
 
 /// All the entries of a bibliography, which has from 1 to `most`.

@@ -22,9 +22,58 @@ pub fn entry(line: usize, text: &str) -> Entry {
     let reference = Reference::parse_citation(text);
     let is_citation = reference.doi.is_some() || reference.year.is_some() || !reference.authors.is_empty();
     if !is_citation || !reference.names_a_work() {
-        return Entry::broken("", line, text, "It does not read as a citation, with authors and then a title.".into());
+        // Its position could be another entry's number.
+        let key = label(text).filter(|label| !label.is_empty()).map_or(format!("line {line}"), String::from);
+        return Entry::broken(
+            &key,
+            line,
+            text,
+            "It does not read as a citation, with authors and then a title.".into(),
+        );
     }
     Entry { text: Some(text.into()), ..Entry::new(label(text).unwrap_or_default(), line, reference) }
+}
+
+/// The entries of a text that has nothing but a title on each line.
+pub fn bare_titles(text: &str) -> Option<Vec<Entry>> {
+    let entry = |(line, text): (usize, &str)| {
+        let title = unlabelled(text).trim();
+        let is_bare = title.starts_with(char::is_uppercase)
+            && title.contains(' ')
+            && !title.ends_with([',', ':', '.'])
+            && !title.contains(". ");
+        let reference = Reference { title: Some(title.into()), ..Reference::default() }.cleaned();
+        (is_bare && numbers::year(title).is_none())
+            .then(|| Entry::new(label(text).unwrap_or_default(), line, reference))
+    };
+    let entries: Vec<Entry> =
+        (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(entry).collect::<Option<_>>()?;
+    Some(entries).filter(|entries| entries.len() > 1)
+}
+
+/// Parts the citations that an export has joined with semicolons. Authors and titles have those too, so a citation
+/// ends only once it has a year, and where another with a year follows.
+pub fn apart(text: &str) -> String {
+    let pieces: Vec<&str> = text.split("; ").collect();
+    let has_year = |piece: &&str| numbers::year(piece).is_some();
+    let last_dated = pieces.iter().rposition(has_year).unwrap_or(0);
+    let (mut parted, mut dated) = (String::new(), false);
+    for (at, piece) in pieces.iter().enumerate() {
+        let is_closed = parted.ends_with(|c: char| c.is_ascii_digit() || c == '.' || c == ')');
+        let ends = dated && is_closed && at <= last_dated && piece.starts_with(char::is_alphabetic);
+        parted.extend([
+            if at == 0 {
+                ""
+            } else if ends {
+                "\n\n"
+            } else {
+                "; "
+            },
+            *piece,
+        ]);
+        dated = dated && !ends || has_year(piece);
+    }
+    parted
 }
 
 /// What is in "[12]" or "12."; a bullet's is empty.
@@ -39,8 +88,9 @@ impl Citations {
     }
 
     fn look_ahead(&mut self) -> Result<()> {
-        static HEADING: LazyLock<Regex> =
-            pattern!(r"(?i)^(?:[#*\s0-9.]*(?:references|bibliography|(?:works|literature) cited)[*:\s]*|```\w*)$");
+        static HEADING: LazyLock<Regex> = pattern!(
+            r"(?i)^(?:[#*\s0-9.]*(?:references|bibliography|(?:works|literature) cited)[*:\s]*|(?:\w+[!,.] )?here (?:are|is|you) .*:|```\w*)$"
+        );
         while self.ahead.len() < LOOKAHEAD {
             let Some((number, line)) = self.lines.next().transpose()? else { break };
             let line = if HEADING.is_match(&line) { "" } else { &line[..line.floor_char_boundary(LONGEST)] };

@@ -13,6 +13,7 @@ use crate::db::limits;
 use crate::error::{Error, Result};
 use crate::outside;
 use crate::scholar::{Failure, Index, Reference};
+use crate::text::keys;
 
 const MOST_REPLY_BYTES: usize = 32 << 20;
 /// A longer wait means that a budget is spent.
@@ -93,7 +94,9 @@ impl Client {
     }
 
     pub async fn get(&self, query: &Query) -> Answer<Vec<(String, Reference)>> {
-        let key = format!("{} {}", self.index, self.base.origin().ascii_serialization());
+        // Each API key has a budget of its own.
+        let owner = self.credentials.values().next().map(|key| format!(" {:02x?}", &keys::hash(key)[..4]));
+        let key = format!("{} {}{}", self.index, self.base.origin().ascii_serialization(), owner.unwrap_or_default());
         let failure = |cause: &str, pause: Option<Duration>| Failure {
             index: self.index,
             message: format!("{} {cause}.", self.index),

@@ -1,19 +1,21 @@
 //! The literature-review benchmark. For researchers, unless a route says otherwise.
 
-use axum::response::Response;
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use futures_util::TryStreamExt;
 use utoipa::IntoParams;
 
 use super::prelude::*;
 use crate::corpus::terms::Terms;
 use crate::literature::articles::{self, ArticleEntry};
 use crate::literature::import::{self, Imported};
-use crate::literature::outputs;
 use crate::literature::overview::{self, Overview};
 use crate::literature::reading::{self, ModelName, Reading};
 use crate::literature::results::{self, Results};
 use crate::literature::scoring::{self, NewScores, ScoringModel};
 use crate::literature::tasks::{self, NewTasks};
 use crate::literature::views::{self, Benchmark, Choice};
+use crate::literature::{export, outputs};
 use crate::report::Table;
 use crate::runs::models::Started;
 use crate::text::records::Input;
@@ -25,6 +27,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(read_outputs, start_tasks, archive_outputs))
         .routes(routes!(read_scores, start_scoring))
         .routes(routes!(start_scoring_with_model))
+        .routes(routes!(export_outputs))
         .routes(routes!(read_benchmark))
         .routes(routes!(download_benchmark))
 }
@@ -86,6 +89,14 @@ struct Archived {
 #[utoipa::path(delete, path = "/projects/{project}/outputs", params(Archived))]
 async fn archive_outputs(app: State<App>, access: Access, Query(Archived { model }): Query<Archived>) -> Done {
     outputs::archive(&app.db, &access, &model).await.map(done)
+}
+
+/// Every article and output, with its scores and verdicts, as JSON Lines. It bars you from judging their references.
+#[utoipa::path(get, path = "/projects/{project}/outputs/export", responses((status = 200, content_type = "application/octet-stream")))]
+async fn export_outputs(app: State<App>, access: Access) -> Result<Response> {
+    let lines =
+        export::stream(&app.db, &access).await?.inspect_err(|error| tracing::error!("An export failed: {error}"));
+    Ok((attachment(&format!("{}.jsonl", access.project.slug)), Body::from_stream(lines)).into_response())
 }
 
 /// Every measure of every model, by both averages and by discipline.

@@ -26,17 +26,22 @@ struct BibliographyUpload {
 /// Cut a bibliography into entries: BibTeX, JSON, a table or plain citations, of up to 2 MiB and 1,000 references.
 #[utoipa::path(post, path = "/references/read", request_body(content = BibliographyUpload, content_type = "multipart/form-data"), responses((status = 200, body = Vec<Entry>)))]
 async fn read_bibliography(_: User, mut upload: Upload) -> Reply<Vec<Entry>> {
-    let (name, content) = match (upload.fields.remove("text"), upload.files.is_empty()) {
-        (Some(text), true) => ("Your text".into(), text.into_bytes()),
-        (None, false) => upload.one_file()?,
-        _ => return Err(Error::invalid("Paste a bibliography or choose a file: one of the two.")),
-    };
-    if content.len() > MOST_BYTES {
+    let text = upload.fields.remove("text").map(|text| ("Your text".to_owned(), text.into_bytes()));
+    let parts: Vec<_> =
+        text.into_iter().chain((!upload.files.is_empty()).then(|| upload.one_file()).transpose()?).collect();
+    if parts.is_empty() {
+        return Err(Error::invalid("Paste a bibliography or choose a file."));
+    } else if parts.iter().map(|(_, content)| content.len()).sum::<usize>() > MOST_BYTES {
         return Err(Error::TooLarge(format!("The bibliography is over {} MiB.", MOST_BYTES >> 20)));
     }
-    // A workbook is several times its size once unpacked.
-    let input = Input { most_bytes: 4 * MOST_BYTES as u64, ..Input::upload(name, content) };
-    tokio::task::spawn_blocking(move || read::bibliography(input, MOST_ENTRIES)).await?.map(Json)
+    let mut entries = Vec::new();
+    for (name, content) in parts {
+        // A workbook is several times its size once unpacked.
+        let input = Input { most_bytes: 4 * MOST_BYTES as u64, ..Input::upload(name, content) };
+        let most = MOST_ENTRIES - entries.len();
+        entries.extend(tokio::task::spawn_blocking(move || read::bibliography(input, most)).await??);
+    }
+    Ok(Json(entries))
 }
 
 #[derive(Deserialize, ToSchema)]

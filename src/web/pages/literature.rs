@@ -12,7 +12,7 @@ use crate::literature::reading::{self, ModelName, Reading};
 use crate::literature::views::{self, Averaging, Benchmark, Choice, View};
 use crate::literature::{Task, scoring};
 use crate::runs::providers::{self, Offer};
-use crate::scholar::{Status, Verdict, local};
+use crate::scholar::{Check, Status, Verdict, local};
 
 pub fn routes() -> super::Routes {
     vec![
@@ -86,8 +86,9 @@ async fn evaluate(app: State<App>, frame: Frame) -> Page {
 }
 
 /// The class of a verdict's badge.
-fn tone(verdict: Verdict) -> &'static str {
-    match verdict {
+fn tone(check: &Check) -> &'static str {
+    match check.verdict {
+        Verdict::Verified if check.is_partly_confirmed() => "running",
         Verdict::Verified => "fine",
         Verdict::WrongDetails => "warn",
         Verdict::NotFound => "deficient",
