@@ -82,11 +82,12 @@ pub struct OpenPaper {
 /// Papers with any of the words searched for, best match first.
 pub async fn open_papers(db: &PgPool, access: &Access, listing: &Listing) -> Result<Paged<OpenPaper>> {
     let user = access.person(Role::Annotator)?;
+    // "is true" makes it a hash look-up. Just after an import, the planner would compare each paper with each bundle.
     let papers = sqlx::query_as!(
         OpenPaper,
         "select p.id, p.title, p.summary
          from papers p, cast(replace(plainto_tsquery('english', $3)::text, ' & ', ' | ') as tsquery) words
-         where p.project_id = $1 and p.id in (select paper_id from offered_bundles($2, $1))
+         where p.project_id = $1 and (p.id in (select paper_id from offered_bundles($2, $1))) is true
            and ($3 = '' or p.search @@ words or strpos(lower(p.title), lower($3)) > 0)
          order by case when $3 <> '' then ts_rank(p.search, words) end desc, p.title limit $4 offset $5",
         access.project.id,
