@@ -36,11 +36,12 @@ async fn promptly<T>(query: impl Future<Output = sqlx::Result<T>>) -> Result<T> 
 }
 
 type Route = ([(&'static str, &'static str); 1], [(&'static str, String); 1]);
+type Status = [(&'static str, u16); 1];
 
 /// What this process has served.
 pub struct Metrics {
     token_hash: Vec<u8>,
-    requests: Family<(Route, [(&'static str, u16); 1]), Counter>,
+    requests: Family<(Route, Status), Counter>,
     seconds: Family<Route, Histogram>,
     saves: Family<[(&'static str, &'static str); 1], Counter>,
 }
