@@ -67,8 +67,10 @@ pub struct Upheld {
 pub(super) struct Tallies {
     verdicts: Ratings<i64, bool>,
     types: Ratings<i64, i64>,
-    scratch: (Vec<(i64, bool)>, Vec<(i64, i64)>),
+    scratch: (ByPerson<bool>, ByPerson<i64>),
 }
+
+type ByPerson<T> = Vec<(i64, T)>;
 
 impl Tallies {
     /// Adds `times` segments with these annotators and labels.

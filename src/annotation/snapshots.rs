@@ -116,7 +116,8 @@ impl Summary {
             let both = segments.iter().filter_map(|segment| segment.labels.first_chunk::<2>());
             both.map(|[first, second]| (first.judgement.deficient(), second.judgement.deficient()))
         };
-        let tests: [fn(&(bool, bool)) -> bool; 4] = [|_| true, |pair| pair.0, |pair| pair.1, |pair| pair.0 && pair.1];
+        type Test = fn(&(bool, bool)) -> bool;
+        let tests: [Test; 4] = [|_| true, |pair| pair.0, |pair| pair.1, |pair| pair.0 && pair.1];
         Self {
             sections: serde_json::value::to_raw_value(&runs).expect("texts and numbers are JSON"),
             pair: tests.map(|test| pairs().filter(test).count() as u64),

@@ -62,8 +62,7 @@ fn pair_scores(pairs: &[Pair], scorer: Option<&BertScorer>) -> Result<Vec<Scores
     }
     let mut bertscores = scorer.map(|scorer| scorer.score(&texts)).transpose()?.into_iter().flatten();
     let scores = pairs.iter().map(|(given, wanted)| {
-        let best =
-            |_| bertscores.by_ref().take(wanted.len()).flatten().map(|score| f64::from(score.f1)).reduce(f64::max);
+        let best = |_| bertscores.by_ref().take(wanted.len()).flatten().map(|score| score.f1).reduce(f64::max);
         let bertscore = means(given.iter().filter_map(best).map(|f1| [f1])).map(|[f1]| f1);
         (means(given.iter().filter_map(|one| rouge::best(one, wanted))), bertscore)
     });

@@ -67,8 +67,10 @@ pub struct Ratings<A, L> {
     observed: f64,
     labels: BTreeMap<L, Tally>,
     /// For two annotators, the lesser first: how often they gave each two labels to one item.
-    pairs: HashMap<(A, A), Vec<(L, L, u64)>>,
+    pairs: HashMap<(A, A), Together<L>>,
 }
+
+type Together<L> = Vec<(L, L, u64)>;
 
 /// One label's counts. `agreeing` and `compared` count ordered pairs of ratings whose first has this label.
 #[derive(Default)]

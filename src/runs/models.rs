@@ -161,14 +161,14 @@ pub struct Started {
 }
 
 pub(super) enum Model {
-    Hosted(Client),
+    Hosted(Box<Client>),
     Local(Arc<LocalModel>),
 }
 
 impl Model {
     pub async fn open(provider: &Provider, config: &Config, model: &str) -> Result<Self> {
         if provider.kind != Kind::Local {
-            return provider.client(config).map(Self::Hosted);
+            return Ok(Self::Hosted(Box::new(provider.client(config)?)));
         }
         let model = model.trim().to_owned();
         tokio::task::spawn_blocking(move || LocalModel::load(&model)).await?.map(Self::Local)

@@ -136,7 +136,7 @@ impl Provider {
         }
         // Or a site admin could have any secret of the server sent to an address of their choice.
         let plain = self.key_variable.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-        if !self.key_variable.is_empty() && !(plain && self.key_variable.ends_with("_API_KEY")) {
+        if !(self.key_variable.is_empty() || plain && self.key_variable.ends_with("_API_KEY")) {
             return Err(Error::invalid(
                 "Give the name of the variable that holds the key, such as OPENAI_API_KEY. It must end in _API_KEY.",
             ));

@@ -270,7 +270,7 @@ async fn nothing_acknowledged_is_lost_and_all_work_finishes_whatever_is_killed()
     let acknowledged: BTreeSet<Save> = annotated.iter().flat_map(|(saves, _)| saves.clone()).collect();
     let stored = sqlx::query_as("select segment_id::text, version, explanation from label_history");
     let stored: BTreeSet<Save> = stored.fetch_all(&site.db).await.unwrap().into_iter().collect();
-    assert_eq!(acknowledged.symmetric_difference(&stored).collect::<Vec<_>>(), [&Save::default(); 0]);
+    assert_eq!(acknowledged.symmetric_difference(&stored).collect::<Vec<_>>(), Vec::<&Save>::new());
     let newest = "(select distinct on (assignment_id, segment_id) * from label_history order by assignment_id, segment_id, version desc)";
     assert_eq!(count(&site, &format!("({newest} except table labels) stale")).await, 0);
     assert_eq!(count(&site, &format!("{waiting} where status <> 'done'")).await, 0);

@@ -95,7 +95,7 @@ async fn one_review_of_every_paper_bars_nobody_and_archiving_takes_it_back() {
     let site = site_with_key().await;
     let answer = |call: &crate::model_server::Call| match call.prompt.contains("Title: R1") {
         true => Answer::text("It looks like the paper was left out of your message."),
-        false => Answer::text(&REVIEW.replace("It is short.", &"It is short. ".repeat(9))),
+        false => Answer::text(REVIEW.replace("It is short.", &"It is short. ".repeat(9))),
     };
     let (project, server) = (site.project("p").await, ModelServer::start(answer).await);
     project.import(&papers(), false).await;
