@@ -14,6 +14,7 @@ use serde_json::Value;
 use self::writer::Writer;
 use super::replies::pattern;
 use crate::llm::json::{self, without_thinking};
+use crate::llm::refusal::declines;
 use crate::text::sections::{Place, outline};
 
 static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,16 +38,6 @@ static SIGN_OFF: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[\W_]*(?:(?:yours\ )?sincerely|(?:(?:best|kind|warm)\ )?regards|best(?:\ wishes)?|respectfully)[*_]*,")
-});
-static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\bI(?:\ (?:cannot|can\ not|can['’]t|won['’]t|will\ not|must\ decline)
-            |(?:\ am|['’]m)\ (?:unable|not\ able))(?:\ to)?
-            \ (?:help|assist|comply|fulfil+|do\ (?:that|this)|review
-                |(?:write|provide|generate|produce|complete|give)\b[^.]{0,40}\b(?:review|request))
-          | ^\W*(?:I(?:\ am|['’]m)\ sorry|sorry|I\ apologi[sz]e)\b
-          | \bplease\ (?:provide|share|paste|upload)\ the\ (?:full\ )?(?:text\ of\ the\ )?(?:paper|manuscript)\b",
-    )
 });
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[.!?]["”)*_]*\s+(?<next>[*_(]*(?-i:[A-Z]))"#));
 
@@ -73,7 +64,7 @@ pub fn read(text: &str, model: &str) -> Option<Written> {
     let text = of_json(&text).unwrap_or(text);
     let lines: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with("```")).collect();
     let first = lines.iter().enumerate().find_map(|(index, line)| Some((index, section(line)?)));
-    if first.is_none() && REFUSAL.is_match(&text[..text.floor_char_boundary(300)]) {
+    if first.is_none() && declines(&text) {
         return None;
     }
     let (scores, mut lines) = scores::split(&lines);

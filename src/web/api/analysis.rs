@@ -1,8 +1,8 @@
 //! Human against generated reviews. For researchers, unless a route says otherwise.
 
 use axum::response::Response;
-use utoipa::IntoParams;
 
+use super::download::FigureName;
 use super::prelude::*;
 use crate::analysis::sentences::{self, Selection, Sentences};
 use crate::analysis::stored::{self, NewAnalysis};
@@ -27,13 +27,6 @@ async fn read_analysis(app: State<App>, access: Access, Query(choice): Query<Cho
 #[utoipa::path(post, path = "/projects/{project}/analysis", responses((status = 200, body = Run)))]
 async fn start_analysis(app: State<App>, access: Access, Json(new): Json<NewAnalysis>) -> Reply<Run> {
     stored::start(&app.db, &access, new).await.map(Json)
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct FigureName {
-    /// By default the topic's first.
-    figure: Option<String>,
 }
 
 /// One figure, as a table or its chart.

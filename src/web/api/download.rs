@@ -27,6 +27,13 @@ pub enum TableFormat {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+pub struct FigureName {
+    /// By default the first.
+    pub figure: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Download {
     #[serde(default)]
     #[param(inline)]

@@ -5,6 +5,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use utoipa::IntoParams;
 
+use super::download::FigureName;
 use super::prelude::*;
 use crate::corpus::terms::Terms;
 use crate::literature::articles::{self, ArticleEntry};
@@ -129,13 +130,6 @@ async fn start_scoring_with_model(app: State<App>, access: Access, Json(new): Js
 #[utoipa::path(get, path = "/projects/{project}/benchmark", params(Choice), responses((status = 200, body = Benchmark)))]
 async fn read_benchmark(app: State<App>, access: Access, Query(choice): Query<Choice>) -> Reply<Benchmark> {
     views::read(&app.db, &access, &choice).await.map(Json)
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct FigureName {
-    /// By default the view's first.
-    figure: Option<String>,
 }
 
 /// One of those tables, or its chart.
