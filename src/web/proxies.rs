@@ -57,8 +57,10 @@ mod tests {
             ("11.0.0.1", &["192.0.2.9"], "11.0.0.1"),
         ];
         for (peer, lines, expected) in cases {
-            let lines = lines.iter().map(|line| ("x-forwarded-for".parse().unwrap(), line.parse().unwrap()));
-            let headers = HeaderMap::from_iter(lines.collect::<Vec<(axum::http::HeaderName, _)>>());
+            let mut headers = HeaderMap::new();
+            for line in lines {
+                headers.append("x-forwarded-for", axum::http::HeaderValue::from_bytes(line.as_bytes()).unwrap());
+            }
             assert_eq!(client(peer.parse().unwrap(), &headers, &trusted).to_string(), expected);
         }
     }
