@@ -139,7 +139,8 @@ pub async fn sections(db: &PgPool, access: &Access, choice: &Choice, links: &Lin
             part.push((review, deficient as f64, all));
         }
     }
-    let row = |((part, title), counts): ((&str, &str), Vec<(&GoldReview, f64, usize)>)| {
+    type Counts<'a> = Vec<(&'a GoldReview, f64, usize)>;
+    let row = |((part, title), counts): ((&str, &str), Counts)| {
         let mut cells = vec![Cell::text(title)];
         for origin in &gold.origins {
             let own = counts.iter().filter(|(review, ..)| origins::covers(origin, &review.origin));

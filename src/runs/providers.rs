@@ -7,7 +7,7 @@ use sqlx::{PgExecutor, PgPool};
 use utoipa::ToSchema;
 
 use crate::accounts::{Access, Role, User, audit, users};
-use crate::config::Config;
+use crate::config::{Config, is_this_machine};
 use crate::error::{Error, Result, required};
 use crate::llm::hosted::{self, Client, Endpoint, TokenField};
 use crate::llm::{Kind, Request};
@@ -58,12 +58,9 @@ impl Provider {
     pub fn of(kind: Kind, base_url: Option<&str>) -> Self {
         let base_url = base_url.unwrap_or_default().trim().to_owned();
         let name = if base_url.is_empty() { kind.name().into() } else { format!("{} at {base_url}", kind.name()) };
-        let host = |address: &str| reqwest::Url::parse(address).ok()?.host_str().map(String::from);
-        let is_trusted = |name: String| {
-            ["localhost", "127.0.0.1", "[::1]"].contains(&name.as_str())
-                || host(hosted::default_url(kind)) == Some(name)
-        };
-        let keyed = kind != Kind::Local && host(&base_url).is_none_or(is_trusted);
+        let [own, makers] = [&base_url, hosted::default_url(kind)].map(|address| reqwest::Url::parse(address).ok());
+        let is_trusted = |own| is_this_machine(&own) || makers.is_some_and(|makers| makers.host() == own.host());
+        let keyed = kind != Kind::Local && own.is_none_or(is_trusted);
         let key_variable = if keyed { hosted::key_variable(kind) } else { "" };
         let fields =
             serde_json::json!({"name": name, "kind": kind, "base_url": base_url, "key_variable": key_variable});
